@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(nnsl VERSION ${version} LANGUAGES CXX)
+
+option(NNSL_PYTHON "Build the Python module, and install as the package nnsl_native" OFF)
+option(NNSL_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${NNSL_WERROR}>:-Werror>)
+
+# The build tree has the layout of an installation, so binaries find each other in both.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NNSL_PYTHON)
+  set(NNSL_PREFIX nnsl_native)
+else()
+  set(NNSL_PREFIX .)
+endif()
+
+find_package(Threads REQUIRED)
+
+add_subdirectory(sl)

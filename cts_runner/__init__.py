@@ -1,0 +1,1 @@
+"""Run gtest binaries, and collect and report their results."""

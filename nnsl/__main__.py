@@ -1,0 +1,3 @@
+from nnsl.cli import main
+
+main()

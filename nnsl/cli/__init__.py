@@ -1,0 +1,32 @@
+"""The `nnsl` command. It parses and prints; the work is done by typed functions elsewhere."""
+
+import sys
+
+import typer
+
+from nnsl.cli import install
+from nnsl.cli.status import ExitStatus
+from nnsl.errors import InputError, SetupError
+
+app = typer.Typer(
+    help="Run models through an NNAPI support library, and bring one up on a board.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(install.commands)
+
+_STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
+    InputError: ExitStatus.BAD_INPUT,
+    SetupError: ExitStatus.ENVIRONMENT,
+    OSError: ExitStatus.ENVIRONMENT,
+}
+
+
+def main() -> None:
+    """Run the command line; an expected failure is one line and an exit status."""
+    try:
+        app(prog_name="nnsl")
+    except tuple(_STATUS_OF_ERROR) as error:
+        print(f"nnsl: {error}", file=sys.stderr)
+        sys.exit(next(code for kind, code in _STATUS_OF_ERROR.items() if isinstance(error, kind)))

@@ -1,0 +1,3 @@
+if(NNSL_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,1 @@
+install(DIRECTORY nnsl_native/ DESTINATION ${NNSL_PREFIX} PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,1 @@
+"""VINTF manifests as documents."""
