@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace nnsl {
+
+// A point on the monotonic clock, or a duration, in nanoseconds.
+using Nanos = uint64_t;
+constexpr Nanos kNever = UINT64_MAX;
+
+inline Nanos now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+inline Nanos fromNow(Nanos duration) {
+  const Nanos start = now();
+  return duration > kNever - start ? kNever : start + duration;
+}
+
+inline bool hasPassed(Nanos deadline) { return deadline != kNever && now() > deadline; }
+
+}  // namespace nnsl

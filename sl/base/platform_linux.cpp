@@ -1,0 +1,11 @@
+#include <cstdio>
+
+#include "base/platform.h"
+
+namespace nnsl::platform {
+
+std::optional<std::string> property(const std::string&) { return std::nullopt; }
+
+void log(const std::string& line) { std::fprintf(stderr, "nnsl: %s\n", line.c_str()); }
+
+}  // namespace nnsl::platform

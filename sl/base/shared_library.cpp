@@ -1,0 +1,23 @@
+#include "base/shared_library.h"
+
+#include <dlfcn.h>
+
+namespace nnsl {
+
+Result<SharedLibrary> SharedLibrary::open(const std::string& path) {
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!handle) return opFailed(dlerror());
+  return SharedLibrary(handle);
+}
+
+void* SharedLibrary::address(const char* name) const { return dlsym(handle_, name); }
+
+std::string ownFolder() {
+  Dl_info info{};
+  dladdr(reinterpret_cast<void*>(&ownFolder), &info);
+  const std::string path = info.dli_fname ? info.dli_fname : "";
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash);
+}
+
+}  // namespace nnsl
