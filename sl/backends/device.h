@@ -1,0 +1,96 @@
+// The one interface between the runtime and a family of devices.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "model/model.h"
+#include "nnsl/abi.h"
+
+namespace nnsl {
+
+// An input or output of an execution.
+struct Argument {
+  // Null if the caller omits it. It may have any alignment.
+  uint8_t* data = nullptr;
+  // The buffer's size. Padding can make it larger than the tensor.
+  size_t length = 0;
+  // Complete for an input. For an output, as much as the model and the caller fix.
+  Shape shape;
+  // The shared memory that `data` points into, if any.
+  std::shared_ptr<const Memory> memory;
+
+  bool omitted() const { return data == nullptr; }
+};
+
+// Validated against the model: an argument whose shape is static has room for its tensor.
+struct Request {
+  std::vector<Argument> inputs;
+  std::vector<Argument> outputs;
+  Nanos deadline = kNever;
+  Nanos loopTimeout = kDefaultLoopTimeoutNanos;
+  bool measureTiming = false;
+};
+
+struct OutputShape {
+  Shape shape;
+  bool isSufficient = true;
+};
+
+// Arrives filled with what is known before the run, so only dynamic shapes need to be written.
+struct Outcome {
+  std::vector<OutputShape> outputs;
+  Nanos hardwareTime = kUnknownDuration;
+};
+
+// The working memory of one execution at a time. Runners are reused, and may change threads.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual Result<void> run(const Request& request, Outcome& outcome) = 0;
+};
+
+// A compiled model. It outlives its runners, which may be created and run concurrently.
+class Program {
+ public:
+  virtual ~Program() = default;
+  virtual Result<std::unique_ptr<Runner>> createRunner() const = 0;
+};
+
+struct CompileOptions {
+  Preference preference = Preference::FastSingleAnswer;
+  Priority priority = Priority::Medium;
+  Nanos deadline = kNever;
+};
+
+struct DeviceInfo {
+  std::string name;
+  std::string version;
+  DeviceType type = DeviceType::Other;
+  int64_t featureLevel = kFeatureLevel7;
+  // Android's runtime gives a device work only if it claims to beat the runtime's own CPU code.
+  abi::Performance performance{1, 1};
+};
+
+// Yes, or the reason why not.
+using Support = Result<void>;
+
+// Lives as long as the process, and is called from any thread.
+class Device {
+ public:
+  virtual ~Device() = default;
+  virtual const DeviceInfo& info() const = 0;
+
+  // One answer for each of model.operations(); the whole fails only if the device cannot answer.
+  // The answer for an operation with a defect is ignored, and such an operation is never static.
+  virtual Result<std::vector<Support>> supports(const Model& model) const = 0;
+
+  // Called only for a model whose operations the device all supports.
+  virtual Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
+                                                   const CompileOptions& options) const = 0;
+};
+
+}  // namespace nnsl

@@ -1,0 +1,101 @@
+#include "consumer/built_model.h"
+
+namespace nnsl::consumer {
+namespace {
+
+// AOSP's libraries want null for an empty list.
+template <typename T>
+const T* orNull(const std::vector<T>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+}  // namespace
+
+abi::OperandType describe(const Operand& operand, const Shape& shape) {
+  return {static_cast<int32_t>(operand.type), shape.rank(), shape.rank() ? shape.begin() : nullptr,
+          operand.scale, operand.zeroPoint};
+}
+
+Result<BuiltModel> BuiltModel::build(const SupportLibrary& library,
+                                     std::shared_ptr<const ModelDraft> draft) {
+  BuiltModel built(library, std::move(draft));
+  NNSL_TRY(built.buildGraph(built.draft(), 0));
+  return built;
+}
+
+BuiltModel::~BuiltModel() {
+  while (!models_.empty()) models_.pop_back();
+}
+
+Result<abi::Model*> BuiltModel::buildGraph(const ModelDraft& graph, size_t nesting) {
+  if (const auto found = built_.find(&graph); found != built_.end()) return found->second;
+  NNSL_CHECK(nesting <= kMaxNesting, "models nest deeper than the limit of ", kMaxNesting);
+  const abi::Table& table = library_.table();
+  NNSL_ASSIGN(auto owned, library_.create("Model_create", table.Model_create, table.Model_free));
+  abi::Model* model = owned.get();
+  NNSL_TRY(NNSL_SL_CALL(library_, Model_relaxComputationFloat32toFloat16, model, graph.relaxed));
+  for (size_t index = 0; index < graph.operands.size(); ++index) {
+    NNSL_TRY(addOperand(model, index, graph.operands[index], nesting));
+  }
+  for (const Operation& operation : graph.operations) {
+    NNSL_TRY(NNSL_SL_CALL(library_, Model_addOperation, model, static_cast<int32_t>(operation.type),
+                          operation.inputs.size(), orNull(operation.inputs),
+                          operation.outputs.size(), orNull(operation.outputs)));
+  }
+  NNSL_TRY(NNSL_SL_CALL(library_, Model_identifyInputsAndOutputs, model, graph.inputs.size(),
+                        orNull(graph.inputs), graph.outputs.size(), orNull(graph.outputs)));
+  NNSL_TRY(NNSL_SL_CALL(library_, Model_finish, model));
+  models_.push_back(std::move(owned));
+  return built_[&graph] = model;
+}
+
+Result<void> BuiltModel::addOperand(abi::Model* model, int32_t index, const Operand& operand,
+                                    size_t nesting) {
+  const abi::OperandType type = describe(operand, operand.shape);
+  NNSL_TRY(NNSL_SL_CALL(library_, Model_addOperand, model, &type));
+  if (const auto& scales = operand.channels.scales; !scales.empty()) {
+    const abi::ChannelQuant channels{operand.channels.axis, static_cast<uint32_t>(scales.size()),
+                                     scales.data()};
+    NNSL_TRY(
+        NNSL_SL_CALL(library_, Model_setOperandSymmPerChannelQuantParams, model, index, &channels));
+  }
+  switch (operand.lifetime) {
+    case Lifetime::Constant:
+      return setValue(model, index, operand.value);
+    case Lifetime::Omitted:
+      return setValue(model, index, Bytes());
+    case Lifetime::Subgraph: {
+      NNSL_CHECK(operand.subgraph, "operand ", index, " names no subgraph");
+      NNSL_ASSIGN(const abi::Model* subgraph, buildGraph(*operand.subgraph, nesting + 1));
+      return NNSL_SL_CALL(library_, Model_setOperandValueFromModel, model, index, subgraph);
+    }
+    default:
+      return {};
+  }
+}
+
+Result<void> BuiltModel::setValue(abi::Model* model, int32_t index, const Bytes& value) {
+  const Memory* memory = value.memory();
+  if (!memory)
+    return NNSL_SL_CALL(library_, Model_setOperandValue, model, index, value.data(), value.size());
+  if (memories_.count(memory) == 0) {
+    NNSL_ASSIGN(auto imported, library_.import(*memory));
+    memories_.emplace(memory, std::move(imported));
+  }
+  return NNSL_SL_CALL(library_, Model_setOperandValueFromMemory, model, index,
+                      memories_.at(memory).get(), value.data() - memory->data(), value.size());
+}
+
+Result<std::vector<bool>> BuiltModel::supportedOperations(const abi::Device* device) const {
+  const size_t count = draft_->operations.size();
+  const auto answers = std::make_unique<bool[]>(count);
+  NNSL_TRY(NNSL_SL_CALL(library_, Model_getSupportedOperationsForDevices, handle(), &device, 1,
+                        answers.get()));
+  return std::vector<bool>(answers.get(), answers.get() + count);
+}
+
+Result<Handle<abi::Compilation>> BuiltModel::createCompilation(const abi::Device* device) const {
+  return NNSL_SL_CREATE(library_, Compilation, createForDevices, handle(), &device, 1);
+}
+
+}  // namespace nnsl::consumer

@@ -1,0 +1,75 @@
+#include "consumer/support_library.h"
+
+#include "nnsl/extras.h"
+
+namespace nnsl::consumer {
+
+Result<SupportLibrary> SupportLibrary::open(const std::string& path) {
+  NNSL_ASSIGN(const auto library, SharedLibrary::open(path));
+  auto* entryPoint = library.find<abi::EntryPoint>(abi::kEntryPointName);
+  NNSL_CHECK(entryPoint, path, " is not a support library: it has no ", abi::kEntryPointName);
+  const abi::Table* table = entryPoint();
+  NNSL_CHECK(table, path, ": ", abi::kEntryPointName, " returned null");
+  NNSL_CHECK(table->featureLevel >= kFeatureLevel5, path, " has feature level ",
+             table->featureLevel, ", below the ", kFeatureLevel5, " of a support library");
+  return SupportLibrary(library, table);
+}
+
+Result<std::vector<DeviceEntry>> SupportLibrary::devices() const {
+  uint32_t count = 0;
+  NNSL_TRY(NNSL_SL_CALL(*this, getDeviceCount, &count));
+  std::vector<DeviceEntry> entries;
+  for (uint32_t index = 0; index < count; ++index) {
+    abi::Device* device = nullptr;
+    const char* name = nullptr;
+    const char* version = nullptr;
+    int32_t type = 0;
+    int64_t level = 0;
+    NNSL_TRY(NNSL_SL_CALL(*this, getDevice, index, &device));
+    NNSL_TRY(NNSL_SL_CALL(*this, Device_getName, device, &name));
+    NNSL_TRY(NNSL_SL_CALL(*this, Device_getVersion, device, &version));
+    NNSL_TRY(NNSL_SL_CALL(*this, Device_getType, device, &type));
+    NNSL_TRY(NNSL_SL_CALL(*this, Device_getFeatureLevel, device, &level));
+    entries.push_back(
+        {device, name ? name : "", version ? version : "", static_cast<DeviceType>(type), level});
+  }
+  return entries;
+}
+
+std::vector<AbsentDevice> SupportLibrary::absentDevices() const {
+  std::vector<AbsentDevice> absent;
+  auto* get = library_.find<decltype(nnsl_getAbsentDevice)>("nnsl_getAbsentDevice");
+  const char* name = nullptr;
+  const char* reason = nullptr;
+  for (uint32_t index = 0; get && get(index, &name, &reason) == 0; ++index)
+    absent.push_back({name, reason});
+  return absent;
+}
+
+Result<DeviceEntry> SupportLibrary::device(const std::string& name) const {
+  NNSL_ASSIGN(const auto entries, devices());
+  std::string names;
+  for (const DeviceEntry& entry : entries) {
+    if (entry.name == name) return entry;
+    names += concat(names.empty() ? "" : ", ", entry.name);
+  }
+  for (const AbsentDevice& absent : absentDevices()) {
+    if (absent.name == name)
+      return fail(ResultCode::UNAVAILABLE_DEVICE, "device '", name, "' is absent: ", absent.reason);
+  }
+  return badData("there is no device '", name, "'; the library has ",
+                 names.empty() ? "none" : names);
+}
+
+Result<Handle<abi::Memory>> SupportLibrary::import(const Memory& memory) const {
+  return NNSL_SL_CREATE(*this, Memory, createFromFd, memory.size(), memory.protection(),
+                        memory.fd(), memory.fileOffset());
+}
+
+Error SupportLibrary::failure(const char* name, int code) const {
+  const auto result = static_cast<ResultCode>(code);
+  auto* lastError = library_.find<decltype(nnsl_lastError)>("nnsl_lastError");
+  return lastError ? fail(result, lastError()) : fail(result, name, " returned ", result);
+}
+
+}  // namespace nnsl::consumer

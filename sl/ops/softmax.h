@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ops/operands.h"
+
+namespace nnsl {
+
+struct Softmax {
+  float beta;
+  uint32_t axis;
+};
+
+Result<Softmax> decodeSoftmax(const Operands& op);
+
+}  // namespace nnsl
