@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from devboard import BoardError
 from nnsl.cli import install
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, SetupError
@@ -19,6 +20,7 @@ app.add_typer(install.commands)
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
     InputError: ExitStatus.BAD_INPUT,
     SetupError: ExitStatus.ENVIRONMENT,
+    BoardError: ExitStatus.ENVIRONMENT,
     OSError: ExitStatus.ENVIRONMENT,
 }
 

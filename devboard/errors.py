@@ -1,0 +1,25 @@
+"""What can go wrong with a board. Each message names the cause."""
+
+
+class BoardError(Exception):
+    """A board, or the way to it, is not in working order."""
+
+
+class BoardLostError(BoardError):
+    """The board is absent or offline, or the connection to it broke."""
+
+
+class BoardTimeoutError(BoardError):
+    """The board, or a command on it, did not answer in time."""
+
+
+class CommandError(BoardError):
+    """A command on the board ended with a failure status."""
+
+
+class TransferError(BoardError):
+    """The board refused to read or write a file."""
+
+
+class LockedError(BoardError):
+    """The board does not allow root or a remount."""
