@@ -4,9 +4,8 @@ import os
 from enum import StrEnum
 from pathlib import Path
 
-import platformdirs
-
 import nnsl_native
+import platformdirs
 
 
 class Binary(StrEnum):

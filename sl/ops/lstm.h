@@ -1,22 +1,13 @@
 #pragma once
 
-#include "ops/operands.h"
+#include "ops/recurrence.h"
 
 namespace nnsl {
-
-// The recurrent operations number their activations as TFLite does.
-enum class CellActivation : int32_t {
-  None = 0,
-  Relu = 1,
-  Relu1 = 2,
-  Relu6 = 3,
-  Tanh = 4,
-  Sigmoid = 6
-};
 
 // A tensor that the model omits is null.
 struct LstmGate {
   const Tensor* inputWeights;      // [units, input size]
+  const Tensor* auxiliaryWeights;  // [units, auxiliary size]
   const Tensor* recurrentWeights;  // [units, output size]
   const Tensor* peepholeWeights;   // [units]
   const Tensor* normWeights;       // [units]
@@ -25,23 +16,39 @@ struct LstmGate {
 
 // Without an input gate, that gate is one minus the forget gate.
 struct LstmCell {
+  Feed feed;
   LstmGate input, forget, cell, output;
   const Tensor* projectionWeights;  // [output size, units]
   const Tensor* projectionBias;     // [output size]
   const Tensor* outputState;        // [batches, output size]
   const Tensor* cellState;          // [batches, units]
+  uint32_t units, outputSize;
+
+  bool hasInputGate() const { return input.inputWeights != nullptr; }
+};
+
+// LSTM, UNIDIRECTIONAL_SEQUENCE_LSTM or BIDIRECTIONAL_SEQUENCE_LSTM.
+struct Lstm {
+  Sequence sequence;
+  LstmCell forward;
+  std::optional<LstmCell> backward;
   CellActivation activation;
   float cellClip, projectionClip;  // 0 for none
-  uint32_t batches, inputSize, units, outputSize;
+  bool mergeOutputs;
 };
 
-// The outputs are the sequence and, if there are three, the last output state and cell state.
-struct SequenceLstm {
-  LstmCell cell;
-  uint32_t steps;
-  bool timeMajor;
+Result<Lstm> decodeLstm(const Operands& op);
+
+// Where among the inputs each run of a cell's tensors starts. 0 stands for none.
+struct LstmLayout {
+  size_t weights, states, norms, auxiliaryWeights = 0;
 };
 
-Result<SequenceLstm> decodeSequenceLstm(const Operands& op);
+Result<LstmCell> readLstmCell(const Operands& op, const LstmLayout& layout, const Feed& feed,
+                              uint32_t batches);
+
+// The 17 inputs from a cell's input weights to its projection bias, and its four norm weights.
+OperandList lstmWeights(TypeRule matrix, TypeRule peephole, TypeRule bias);
+OperandList lstmNormWeights(TypeRule type);
 
 }  // namespace nnsl

@@ -67,6 +67,7 @@ class Operands {
 
   // Whether the input is there: neither left off the end nor omitted.
   bool has(size_t index) const { return index < inputCount() && !in(index).omitted; }
+  const Tensor* optional(size_t index) const { return has(index) ? &in(index) : nullptr; }
 
   // The values of scalar inputs. `fallback` stands for one that is not there.
   int32_t integer(size_t index, int32_t fallback = 0) const {

@@ -51,6 +51,15 @@ Result<uint32_t> resolveAxis(int32_t axis, uint32_t rank) {
   return static_cast<uint32_t>(resolved);
 }
 
+Result<AxisSet> resolveAxes(Span<const int32_t> axes, uint32_t rank) {
+  AxisSet resolved;
+  for (const int32_t given : axes) {
+    NNSL_ASSIGN(const uint32_t axis, resolveAxis(given, rank));
+    resolved.set(axis);
+  }
+  return resolved;
+}
+
 Result<uint32_t> toDimension(int64_t size) {
   NNSL_CHECK(size >= 0 && size <= UINT32_MAX, "a dimension would be ", size);
   return static_cast<uint32_t>(size);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -12,6 +13,7 @@
 namespace nnsl {
 
 constexpr size_t kMaxRank = 12;
+using AxisSet = std::bitset<kMaxRank>;
 
 // A tensor's dimensions, slowest first. In a shape that a caller declares, a dimension of 0 is
 // unknown, and so is a tensor's rank of 0. In a computed shape, 0 means an empty tensor.
@@ -65,6 +67,9 @@ Result<Shape> broadcast(const Shape& a, const Shape& b);
 
 // An axis, counted from the end if negative.
 Result<uint32_t> resolveAxis(int32_t axis, uint32_t rank);
+
+// The same for each of a list of axes, which may repeat.
+Result<AxisSet> resolveAxes(Span<const int32_t> axes, uint32_t rank);
 
 // A computed dimension, refused if it is negative or past 32 bits.
 Result<uint32_t> toDimension(int64_t size);

@@ -45,6 +45,9 @@ struct Window {
 OperandList implicitPadding();
 OperandList explicitPadding();
 
+// Sets the padding that a scheme asks for around an axis of `extent` cells.
+Result<void> applyScheme(int32_t scheme, uint32_t extent, WindowAxis& axis);
+
 // Reads the inputs that one of those lists declares, from `first` on.
 class WindowReader {
  public:
@@ -53,6 +56,9 @@ class WindowReader {
 
   // The index of the input after the strides.
   size_t end() const { return first_ + (isExplicit_ ? 6 : 3); }
+
+  Result<void> readStrides(Window& window) const;
+  Result<void> readExplicitPadding(Window& window) const;
 
   // Adds strides and padding to a window that has its sizes and dilations, and returns `input` with
   // the output's height and width.
