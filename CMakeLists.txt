@@ -6,6 +6,7 @@ project(nnsl VERSION ${version} LANGUAGES CXX)
 
 option(NNSL_PYTHON "Build the Python module, and install as the package nnsl_native" OFF)
 option(NNSL_WERROR "Treat warnings as errors" OFF)
+set(NNSL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -28,5 +29,17 @@ else()
 endif()
 
 find_package(Threads REQUIRED)
+
+if(NNSL_SANITIZE)
+  add_compile_options(-fsanitize=${NNSL_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${NNSL_SANITIZE})
+endif()
+
+# What is pushed to a board holds its own C++ runtime, since a board may have any or none.
+add_library(nnsl_static_runtime INTERFACE)
+if(NOT NNSL_SANITIZE)
+  target_link_options(nnsl_static_runtime INTERFACE -static-libstdc++ -static-libgcc
+                      LINKER:--gc-sections LINKER:--no-undefined)
+endif()
 
 add_subdirectory(sl)

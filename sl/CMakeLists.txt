@@ -7,7 +7,7 @@ function(nnsl_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-add_library(nnsl_base STATIC base/settings.cpp base/shared_library.cpp base/text.cpp)
+add_library(nnsl_base STATIC base/fingerprint.cpp base/settings.cpp base/shared_library.cpp base/text.cpp)
 target_include_directories(nnsl_base PUBLIC . include)
 target_link_libraries(nnsl_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(ANDROID)
@@ -28,6 +28,31 @@ target_link_libraries(nnsl_model PUBLIC nnsl_ops)
 nnsl_sources(sources consumer)
 add_library(nnsl_consumer STATIC ${sources})
 target_link_libraries(nnsl_consumer PUBLIC nnsl_model)
+
+nnsl_sources(sources backends/cpu backends/cpu/reference)
+add_library(nnsl_cpu STATIC ${sources})
+target_link_libraries(nnsl_cpu PUBLIC nnsl_model)
+target_compile_definitions(nnsl_cpu PRIVATE NNSL_VERSION="${PROJECT_VERSION}")
+# A fused multiply-add would round differently from one target to the next.
+target_compile_options(nnsl_cpu PUBLIC -ffp-contract=off)
+add_subdirectory(backends/cpu/tuned)
+
+nnsl_sources(sources runtime api)
+add_library(nnsl_api OBJECT ${sources})
+target_link_libraries(nnsl_api PUBLIC nnsl_model)
+
+# A support library whose devices the given sources name, in deviceCandidates().
+function(nnsl_add_support_library name)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/api/exports.map)
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE nnsl_api nnsl_static_runtime)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
+nnsl_add_support_library(nnsl backends/registry.cpp)
+target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned)
+install(TARGETS nnsl LIBRARY DESTINATION ${NNSL_PREFIX}/lib)
 
 if(NNSL_PYTHON)
   add_subdirectory(python)

@@ -1,6 +1,7 @@
 // The one interface between the runtime and a family of devices.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -58,12 +59,27 @@ class Program {
  public:
   virtual ~Program() = default;
   virtual Result<std::unique_ptr<Runner>> createRunner() const = 0;
+  // What would spare the device some work if it prepared this model again. May be empty.
+  virtual std::vector<uint8_t> save() const { return {}; }
+};
+
+// The files that a caller lends for a compilation's cache.
+struct CacheFiles {
+  std::array<uint8_t, kCacheTokenSize> token;
+  std::vector<UniqueFd> model, data;
 };
 
 struct CompileOptions {
   Preference preference = Preference::FastSingleAnswer;
   Priority priority = Priority::Medium;
   Nanos deadline = kNever;
+  // What save() gave for this model on this version of the device, or nothing. Fail if it is of no
+  // use: the model is then prepared afresh.
+  Span<const uint8_t> saved;
+  // Whether save() will be called.
+  bool willSave = false;
+  // For a proxy, which passes them on.
+  const CacheFiles* cache = nullptr;
 };
 
 struct DeviceInfo {
@@ -73,6 +89,9 @@ struct DeviceInfo {
   int64_t featureLevel = kFeatureLevel7;
   // Android's runtime gives a device work only if it claims to beat the runtime's own CPU code.
   abi::Performance performance{1, 1};
+  // It stands for another library's device, which sequences IF and WHILE and keeps the cache.
+  bool isProxy = false;
+  uint32_t modelCacheFiles = 1, dataCacheFiles = 0;
 };
 
 // Yes, or the reason why not.
@@ -85,7 +104,8 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
 
   // One answer for each of model.operations(); the whole fails only if the device cannot answer.
-  // The answer for an operation with a defect is ignored, and such an operation is never static.
+  // The answer is ignored for IF and WHILE, and for an operation with a defect, which is not
+  // static.
   virtual Result<std::vector<Support>> supports(const Model& model) const = 0;
 
   // Called only for a model whose operations the device all supports.

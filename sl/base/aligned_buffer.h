@@ -21,6 +21,7 @@ class AlignedBuffer {
   uint8_t* reserve(size_t size) {
     if (!data_ || size > size_) {
       data_.reset();
+      size_ = 0;
       data_.reset(static_cast<uint8_t*>(::operator new(size, std::align_val_t{kCacheLine})));
       size_ = size;
     }

@@ -14,4 +14,6 @@ std::optional<std::string> property(const std::string& name) {
 
 void log(const std::string& line) { __android_log_write(ANDROID_LOG_WARN, "nnsl", line.c_str()); }
 
+UniqueFd createFence() { return {}; }
+
 }  // namespace nnsl::platform

@@ -22,6 +22,7 @@ struct Setting {
 namespace settings {
 
 constexpr Setting kDevices{"devices"};
+constexpr Setting kIsa{"isa"};
 constexpr Setting kLog{"log"};
 constexpr Setting kThreads{"threads"};
 constexpr Setting kTrace{"trace"};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -19,6 +20,9 @@ class UniqueFd {
   ~UniqueFd() {
     if (valid()) ::close(fd_);
   }
+
+  // Invalid if `fd` is not open.
+  static UniqueFd copyOf(int fd) { return UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
 
   bool valid() const { return fd_ >= 0; }
   int get() const { return fd_; }

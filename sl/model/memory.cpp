@@ -22,7 +22,7 @@ Result<std::shared_ptr<Memory>> Memory::map(size_t size, int protection, int fd,
              " bytes");
 
   std::shared_ptr<Memory> memory(new Memory);
-  memory->fd_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  memory->fd_ = UniqueFd::copyOf(fd);
   if (!memory->fd_.valid()) return systemError("cannot duplicate descriptor ", fd);
   memory->lead_ = offset % sysconf(_SC_PAGESIZE);
   void* mapping =
@@ -47,8 +47,18 @@ Result<std::shared_ptr<Memory>> Memory::allocate(size_t size) {
   return map(size, PROT_READ | PROT_WRITE, file.get(), 0);
 }
 
+std::shared_ptr<Memory> Memory::adopt(void* data, size_t size, int protection,
+                                      std::shared_ptr<void> owner) {
+  std::shared_ptr<Memory> memory(new Memory);
+  memory->owner_ = std::move(owner);
+  memory->mapping_ = static_cast<uint8_t*>(data);
+  memory->size_ = size;
+  memory->protection_ = protection;
+  return memory;
+}
+
 Memory::~Memory() {
-  if (mapping_) munmap(mapping_, lead_ + size_);
+  if (mapping_ && !owner_) munmap(mapping_, lead_ + size_);
 }
 
 Result<void> Memory::checkRange(size_t offset, size_t length, int access) const {

@@ -16,6 +16,9 @@ class Memory {
   static Result<std::shared_ptr<Memory>> map(size_t size, int protection, int fd, size_t offset);
   // New shared memory, full of zeros, which cannot be shrunk.
   static Result<std::shared_ptr<Memory>> allocate(size_t size);
+  // Bytes that `owner` keeps alive. Such a memory has no descriptor.
+  static std::shared_ptr<Memory> adopt(void* data, size_t size, int protection,
+                                       std::shared_ptr<void> owner);
 
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
@@ -34,6 +37,7 @@ class Memory {
   Memory() = default;
 
   UniqueFd fd_;
+  std::shared_ptr<void> owner_;
   uint8_t* mapping_ = nullptr;
   size_t lead_ = 0;
   size_t size_ = 0;

@@ -15,7 +15,6 @@ class Model : public std::enable_shared_from_this<Model> {
  public:
   // What is known of an operation before any execution.
   struct Node {
-    // Null if nnsl does not implement the operation.
     const Form* form = nullptr;
     // Its inputs' shapes and its parameters are fixed and checked, so it can be decoded now.
     bool isStatic = false;
@@ -23,6 +22,8 @@ class Model : public std::enable_shared_from_this<Model> {
     // be finished, and TFLite can only work around a refusal that comes later.
     std::optional<Error> defect;
   };
+
+  using Subgraphs = std::map<uint32_t, std::shared_ptr<const Model>>;
 
   // As the caller declared it, in the caller's order of operations.
   const ModelDraft& draft() const { return draft_; }
@@ -43,15 +44,25 @@ class Model : public std::enable_shared_from_this<Model> {
   const std::shared_ptr<const Model>& subgraph(uint32_t operand) const {
     return subgraphs_.at(operand);
   }
+  const Subgraphs& subgraphs() const { return subgraphs_; }
+
+  // Some operations as a model of their own. `inputs` and `outputs` index this model's operands.
+  struct Part {
+    std::shared_ptr<const Model> model;
+    std::vector<uint32_t> inputs, outputs;
+  };
+  // One part for each list of operations, none of which may be IF or WHILE. A part's outputs are
+  // what the rest reads, what the model gives, and what nothing reads.
+  Result<std::vector<Part>> split(const std::vector<std::vector<uint32_t>>& lists) const;
 
  private:
   friend class ModelBuilder;
-  using Subgraphs = std::map<uint32_t, std::shared_ptr<const Model>>;
 
   // Each operand and operation of the draft is valid in itself; this checks the graph.
   static Result<std::shared_ptr<const Model>> create(ModelDraft draft, Subgraphs subgraphs);
   Model(ModelDraft draft, Subgraphs subgraphs);
   Result<void> analyse(uint32_t operation);
+  Result<void> inferShapes(uint32_t operation);
 
   ModelDraft draft_;
   Subgraphs subgraphs_;
@@ -61,6 +72,10 @@ class Model : public std::enable_shared_from_this<Model> {
   std::vector<Tensor> tensors_;
   std::vector<bool> hasStaticShape_;
 };
+
+inline bool isControlFlow(OperationType type) {
+  return type == OperationType::IF || type == OperationType::WHILE;
+}
 
 // "operation 3 (CONV_2D)", for messages.
 std::string describeOperation(const Model& model, size_t operation);

@@ -6,6 +6,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 /* Why this thread's last failed call failed. The text lasts until its next failure. */
 const char* nnsl_lastError(void);
@@ -13,6 +14,14 @@ const char* nnsl_lastError(void);
 /* Names a device that could not be offered, and why. Returns 0, or BAD_DATA past the last one. */
 int nnsl_getAbsentDevice(uint32_t index, const char** name, const char** reason);
 
+/* Why a device does not support an operation of a finished model: null if it does. The text lasts
+   as long as the model. The handles are NNAPI's. */
+int nnsl_getRefusal(const void* model, const void* device, uint32_t operation, const char** reason);
+
+/* Turns the logging of failures off or on, for a caller that shows nnsl_lastError() itself. */
+void nnsl_setLogging(int enabled);
+
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,46 @@
+#include "backends/cpu/devices.h"
+
+#include "backends/cpu/program.h"
+
+namespace nnsl::cpu {
+namespace {
+
+class CpuDevice : public Device {
+ public:
+  explicit CpuDevice(std::unique_ptr<Tuner> tuner) : tuner_(std::move(tuner)) {
+    info_.name = tuner_ ? "nnsl-cpu" : "nnsl-ref";
+    info_.version = concat(NNSL_VERSION, " ", tuner_ ? tuner_->describe() : "reference kernels");
+    info_.type = DeviceType::Cpu;
+    info_.performance = tuner_ ? abi::Performance{0.9f, 0.9f} : abi::Performance{10, 10};
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Result<std::vector<Support>> supports(const Model& model) const override {
+    return std::vector<Support>(model.operations().size());
+  }
+
+  Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
+                                           const CompileOptions& options) const override {
+    auto program = std::make_unique<CpuProgram>(std::move(model), tuner_.get(), options.saved);
+    NNSL_CHECK(program->weights().matchesSaved(), "the saved weights are another model's");
+    return program;
+  }
+
+ private:
+  std::unique_ptr<Tuner> tuner_;
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Device>> openTunedDevice() {
+  NNSL_ASSIGN(auto tuner, createTuner());
+  return std::make_unique<CpuDevice>(std::move(tuner));
+}
+
+Result<std::unique_ptr<Device>> openReferenceDevice() {
+  return std::make_unique<CpuDevice>(nullptr);
+}
+
+}  // namespace nnsl::cpu

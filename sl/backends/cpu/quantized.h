@@ -1,0 +1,52 @@
+// Integer arithmetic that the reference and the tuned kernels must do alike, bit for bit.
+#pragma once
+
+#include "backends/cpu/requantize.h"
+#include "ops/activation.h"
+
+namespace nnsl::cpu {
+
+// From a channel's sum of products to the output's steps. Inputs 0 and 1 are the factors.
+inline Multiplier productMultiplier(const Operands& op, size_t channel) {
+  const float input = op.in(0).scale, weight = op.in(1).scaleOf(channel);
+  // TFLite multiplies the scales in double only where it keeps one multiplier for each channel.
+  const bool isPrecise = op.in(1).channels || (types::kInt8.contains(op.in(0).type) &&
+                                               op.type() != OperationType::FULLY_CONNECTED);
+  return Multiplier::of((isPrecise ? double{input} * weight : double{input * weight}) /
+                        op.out().scale);
+}
+
+// The last step of most 8-bit kernels.
+struct OutputStage {
+  int32_t zeroPoint;
+  Range<int32_t> range;
+
+  OutputStage(const Tensor& output, Activation activation)
+      : zeroPoint(output.zeroPoint), range(quantizedRange(activation, output)) {}
+  int32_t operator()(int32_t steps) const {
+    return std::clamp(steps, range.low - zeroPoint, range.high - zeroPoint) + zeroPoint;
+  }
+};
+
+// ADD and SUB bring both inputs to a common scale, with 20 bits to spare.
+struct QuantizedSum {
+  static constexpr int kHeadroom = 20;
+  int32_t leftZero, rightZero;
+  Multiplier left, right, result;
+
+  explicit QuantizedSum(const Operands& op)
+      : leftZero(op.in(0).zeroPoint), rightZero(op.in(1).zeroPoint) {
+    const double common = 2.0 * std::max(op.in(0).scale, op.in(1).scale);
+    left = Multiplier::of(op.in(0).scale / common);
+    right = Multiplier::of(op.in(1).scale / common);
+    result = Multiplier::of(common / ((1 << kHeadroom) * double{op.out().scale}));
+  }
+  int32_t leftTerm(int32_t stored) const {
+    return left.apply((stored - leftZero) * (1 << kHeadroom));
+  }
+  int32_t rightTerm(int32_t stored) const {
+    return right.apply((stored - rightZero) * (1 << kHeadroom));
+  }
+};
+
+}  // namespace nnsl::cpu

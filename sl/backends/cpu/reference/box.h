@@ -1,0 +1,51 @@
+#pragma once
+
+#include "backends/cpu/reference/elements.h"
+
+namespace nnsl::cpu {
+
+struct Box {
+  float left, top, right, bottom;
+
+  // The four values from `4 * index` on.
+  static Box in(const Tensor& boxes, size_t index) {
+    return {load(boxes, 4 * index), load(boxes, 4 * index + 1), load(boxes, 4 * index + 2),
+            load(boxes, 4 * index + 3)};
+  }
+  static Box around(float x, float y, float width, float height) {
+    return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+  }
+  void storeIn(const Tensor& boxes, size_t index) const {
+    size_t next = 4 * index;
+    for (const float value : {left, top, right, bottom}) store(boxes, next++, value);
+  }
+
+  float width() const { return right - left; }
+  float height() const { return bottom - top; }
+  float centerX() const { return (left + right) / 2; }
+  float centerY() const { return (top + bottom) / 2; }
+
+  Result<void> checkOrder() const {
+    NNSL_CHECK(left <= right && top <= bottom, "the box [", left, ", ", top, ", ", right, ", ",
+               bottom, "] ends before it starts");
+    return {};
+  }
+
+  // The area of the intersection over that of the union.
+  float overlap(const Box& other) const {
+    const float across = std::min(right, other.right) - std::max(left, other.left);
+    const float down = std::min(bottom, other.bottom) - std::max(top, other.top);
+    const float shared = std::max(across, 0.0f) * std::max(down, 0.0f);
+    return shared / (width() * height() + other.width() * other.height() - shared);
+  }
+};
+
+// Which image a box belongs to.
+inline Result<uint32_t> readBatch(const Tensor& batches, size_t index, uint32_t count) {
+  const int32_t batch = batches.read<int32_t>()[index];
+  NNSL_CHECK(static_cast<uint32_t>(batch) < count, "box ", index, " belongs to batch ", batch,
+             " of ", count);
+  return static_cast<uint32_t>(batch);
+}
+
+}  // namespace nnsl::cpu

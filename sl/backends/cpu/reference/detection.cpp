@@ -1,0 +1,207 @@
+#include "ops/detection.h"
+
+#include "backends/cpu/reference/families.h"
+#include "backends/cpu/reference/suppression.h"
+
+namespace nnsl::cpu {
+namespace {
+
+// Deltas are [x, y, width, height]. The result is clipped to the image.
+Box applyDeltas(const Box& box, const Box& deltas, const Tensor& imageSizes, size_t batch) {
+  const Box moved = Box::around(
+      box.centerX() + deltas.left * box.width(), box.centerY() + deltas.top * box.height(),
+      std::exp(deltas.right) * box.width(), std::exp(deltas.bottom) * box.height());
+  const float height = load(imageSizes, 2 * batch), width = load(imageSizes, 2 * batch + 1);
+  const auto within = [](float value, float extent) {
+    return std::min(std::max(value, 0.0f), extent);
+  };
+  return {within(moved.left, width), within(moved.top, height), within(moved.right, width),
+          within(moved.bottom, height)};
+}
+
+Result<void> transformBoxes(const Call& call) {
+  const size_t classes = call.in(1).shape[1] / 4;
+  for (size_t region = 0; region < call.in(0).shape[0]; ++region) {
+    const Box box = Box::in(call.in(0), region);
+    NNSL_TRY(box.checkOrder());
+    NNSL_ASSIGN(const uint32_t batch, readBatch(call.in(2), region, call.in(3).shape[0]));
+    for (size_t index = region * classes; index < (region + 1) * classes; ++index) {
+      applyDeltas(box, Box::in(call.in(1), index), call.in(3), batch).storeIn(call.out(), index);
+    }
+  }
+  return {};
+}
+
+void storeRow(const Call& call, size_t row, const Candidate& candidate, int32_t third) {
+  store(call.out(0), row, candidate.score);
+  candidate.box.storeIn(call.out(1), row);
+  call.out(2).write<int32_t>()[row] = third;
+}
+
+float decay(const BoxSuppression& op, float overlap) {
+  if (op.kernel == SuppressionKernel::Gaussian) return std::exp(-overlap * overlap / op.sigma);
+  if (overlap < op.overlapThreshold) return 1;
+  return op.kernel == SuppressionKernel::Linear ? 1 - overlap : 0;
+}
+
+Result<void> suppressBoxes(const Call& call) {
+  NNSL_ASSIGN(const BoxSuppression op, decodeBoxSuppression(call));
+  const int32_t* batches = call.in(2).read<int32_t>();
+  uint32_t rows = 0;
+  for (uint32_t first = 0, end = 0; first < op.regions; first = end) {
+    const int32_t batch = batches[end++];
+    while (end < op.regions && batches[end] == batch) ++end;
+    Candidates kept(call, size_t{end - first} * op.classes);
+    for (uint32_t label = 1; label < op.classes; ++label) {
+      Candidate* const ofClass = kept.end();
+      for (uint32_t region = first; region < end; ++region) {
+        const uint32_t index = region * op.classes + label;
+        const float score = load(call.in(0), index);
+        if (score > op.scoreThreshold) kept.add({Box::in(call.in(1), index), score, index, label});
+      }
+      kept.suppress(ofClass, op.limit, [&](Candidate& other, float overlap) {
+        return (other.score *= decay(op, overlap)) >= op.decayedThreshold;
+      });
+    }
+    kept.keepBest(op.limit);
+    std::sort(kept.begin(), kept.end(), [](const Candidate& a, const Candidate& b) {
+      return std::tie(a.label, b.score, a.index) < std::tie(b.label, a.score, b.index);
+    });
+    for (const Candidate& candidate : kept) {
+      call.out(3).write<int32_t>()[rows] = batch;
+      storeRow(call, rows++, candidate, candidate.label);
+    }
+  }
+  call.keepRows(rows);
+  return {};
+}
+
+Result<void> generateProposals(const Call& call) {
+  NNSL_ASSIGN(const Proposals op, decodeProposals(call));
+  Image one = op.scores, deltas = op.scores;
+  one.batches = 1;
+  deltas.channels *= 4;
+  for (uint32_t anchor = 0; anchor < one.channels; ++anchor) {
+    NNSL_TRY(Box::in(call.in(2), anchor).checkOrder());
+  }
+  uint32_t rows = 0;
+  for (uint32_t batch = 0; batch < op.scores.batches; ++batch) {
+    Candidates kept(call, one.shape().count());
+    uint32_t index = 0;
+    forEachCell(one, [&](uint32_t, uint32_t y, uint32_t x, uint32_t anchor) {
+      const auto delta = [&](uint32_t i) {
+        return load(call.in(1), deltas.index(batch, y, x, 4 * anchor + i));
+      };
+      const Box base = Box::in(call.in(2), anchor);
+      const float across = x * op.strideX, down = y * op.strideY;
+      const Box shifted{base.left + across, base.top + down, base.right + across,
+                        base.bottom + down};
+      kept.add({applyDeltas(shifted, {delta(0), delta(1), delta(2), delta(3)}, call.in(3), batch),
+                load(call.in(0), op.scores.index(batch, y, x, anchor)), index++, 0});
+    });
+    kept.keepBest(op.limitBefore > 0 ? op.limitBefore : -1);
+    kept.endAt(std::remove_if(kept.begin(), kept.end(), [&](const Candidate& candidate) {
+      const Box& box = candidate.box;
+      return !(box.width() > op.minimumSize && box.height() > op.minimumSize &&
+               box.centerY() < load(call.in(3), 2 * batch) &&
+               box.centerX() < load(call.in(3), 2 * batch + 1));
+    }));
+    kept.suppressOverlaps(kept.begin(), op.limitAfter > 0 ? op.limitAfter : -1,
+                          op.overlapThreshold);
+    for (const Candidate& candidate : kept) storeRow(call, rows++, candidate, batch);
+  }
+  call.keepRows(rows);
+  return {};
+}
+
+// This operation puts y before x throughout, so its boxes are held transposed.
+class Postprocessor {
+ public:
+  Postprocessor(const Call& call, const Postprocessing& op, size_t batch)
+      : call_(call), op_(op), batch_(batch), kept_(call, size_t{op.anchors + 1} * op.classes) {}
+
+  // Returns how many slots it used.
+  int32_t run() {
+    op_.suppressesByClass ? suppressByClass() : suppressByBox();
+    return used_;
+  }
+
+ private:
+  float score(uint32_t anchor, uint32_t label) const {
+    return load(call_.in(0), (batch_ * op_.anchors + anchor) * op_.classes + label);
+  }
+
+  void offer(uint32_t anchor, uint32_t label, float score) {
+    if (!(score > op_.scoreThreshold)) return;
+    const auto base = [&](size_t i) { return load(call_.in(2), size_t{4} * anchor + i); };
+    const auto delta = [&](size_t i) {
+      return load(call_.in(1), (batch_ * op_.anchors + anchor) * op_.deltaSize + i);
+    };
+    kept_.add({Box::around(base(0) + base(2) * delta(0) / op_.scaleY,
+                           base(1) + base(3) * delta(1) / op_.scaleX,
+                           base(2) * std::exp(delta(2) / op_.scaleHeight),
+                           base(3) * std::exp(delta(3) / op_.scaleWidth)),
+               score, anchor, label});
+  }
+
+  void emit(const Candidate& candidate) {
+    storeRow(call_, batch_ * op_.slots + used_++, candidate,
+             candidate.label - !op_.labelsIncludeBackground);
+  }
+
+  void suppressByClass() {
+    for (uint32_t label = 1; label < op_.classes; ++label) {
+      Candidate* const ofClass = kept_.end();
+      for (uint32_t anchor = 0; anchor < op_.anchors; ++anchor)
+        offer(anchor, label, score(anchor, label));
+      kept_.suppressOverlaps(ofClass, op_.limitPerClass, op_.overlapThreshold);
+    }
+    kept_.keepBest(op_.limit);
+    for (const Candidate& candidate : kept_) emit(candidate);
+  }
+
+  void suppressByBox() {
+    for (uint32_t anchor = 0; anchor < op_.anchors; ++anchor) {
+      float best = -INFINITY;
+      for (uint32_t label = 1; label < op_.classes; ++label)
+        best = std::max(best, score(anchor, label));
+      offer(anchor, 0, best);
+    }
+    kept_.suppressOverlaps(kept_.begin(), op_.limit, op_.overlapThreshold);
+    for (const Candidate& chosen : kept_) {
+      Candidates labels = kept_.after();
+      for (uint32_t label = 1; label < op_.classes; ++label) {
+        labels.add({chosen.box, score(chosen.index, label), chosen.index, label});
+      }
+      labels.keepBest(op_.classesPerBox);
+      for (const Candidate& candidate : labels) emit(candidate);
+    }
+  }
+
+  const Call& call_;
+  const Postprocessing& op_;
+  size_t batch_;
+  Candidates kept_;
+  int32_t used_ = 0;
+};
+
+Result<void> postprocess(const Call& call) {
+  NNSL_ASSIGN(const Postprocessing op, decodePostprocessing(call));
+  for (size_t index = 0; index < 3; ++index)
+    std::memset(call.out(index).data, 0, call.out(index).byteSize());
+  for (size_t batch = 0; batch < op.batches; ++batch) {
+    call.out(3).write<int32_t>()[batch] = Postprocessor(call, op, batch).run();
+  }
+  return {};
+}
+
+}  // namespace
+
+KernelList detectionKernels() {
+  return {{Op::AXIS_ALIGNED_BBOX_TRANSFORM, transformBoxes},
+          {Op::BOX_WITH_NMS_LIMIT, suppressBoxes},
+          {Op::GENERATE_PROPOSALS, generateProposals},
+          {Op::DETECTION_POSTPROCESSING, postprocess}};
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,78 @@
+// The arithmetic of operations that sum products of inputs 0 and 1, in each kind of number.
+#pragma once
+
+#include "backends/cpu/kernel.h"
+#include "backends/cpu/quantized.h"
+#include "backends/cpu/reference/elements.h"
+
+namespace nnsl::cpu {
+
+template <typename T>
+class RealProducts {
+ public:
+  using Sum = float;
+
+  RealProducts(const Call& call, const Tensor* bias, Activation activation)
+      : left_(call.in(0).read<T>()),
+        right_(call.in(1).read<T>()),
+        bias_(bias ? bias->read<T>() : nullptr),
+        output_(call.out().write<T>()),
+        range_(realRange(activation)) {}
+
+  Sum product(size_t left, size_t right) const { return float{left_[left]} * float{right_[right]}; }
+  void finish(size_t index, size_t channel, Sum sum) const {
+    output_[index] = T(range_.clamp(bias_ ? sum + bias_[channel] : sum));
+  }
+
+ private:
+  const T *left_, *right_, *bias_;
+  T* output_;
+  Range<float> range_;
+};
+
+// Sums wrap around in 32 bits, as they do in SIMD registers.
+class QuantizedProducts {
+ public:
+  using Sum = uint32_t;
+
+  QuantizedProducts(const Call& call, const Tensor* bias, Activation activation)
+      : left_(call.in(0)),
+        right_(call.in(1)),
+        output_(call.out()),
+        bias_(bias ? bias->read<int32_t>() : nullptr),
+        stage_(call.out(), activation),
+        isPerChannel_(call.in(1).channels) {
+    const size_t count = isPerChannel_ ? call.in(1).channels->scales.size() : 1;
+    multipliers_ = call.scratch<Multiplier>(count);
+    for (size_t i = 0; i < count; ++i) multipliers_[i] = productMultiplier(call, i);
+  }
+
+  Sum product(size_t left, size_t right) const { return left_[left] * right_[right]; }
+  void finish(size_t index, size_t channel, Sum sum) const {
+    const auto total = static_cast<int32_t>(bias_ ? sum + bias_[channel] : sum);
+    output_.set(index, stage_(multipliers_[isPerChannel_ ? channel : 0].apply(total)));
+  }
+
+ private:
+  Quant8 left_, right_, output_;
+  const int32_t* bias_;
+  OutputStage stage_;
+  bool isPerChannel_;
+  Multiplier* multipliers_;
+};
+
+// Calls `kernel` with the arithmetic for the operation's type.
+template <typename Kernel>
+Result<void> withProducts(const Call& call, const Tensor* bias, Activation activation,
+                          Kernel kernel) {
+  if (isQuant8(call.in(0).type)) {
+    kernel(QuantizedProducts(call, bias, activation));
+  } else if (call.in(0).type == OperandType::TENSOR_FLOAT16) {
+    kernel(RealProducts<Half>(call, bias, activation));
+  } else {
+    kernel(RealProducts<float>(call, bias, activation));
+  }
+  return {};
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,106 @@
+#include "ops/reduction.h"
+
+#include <numeric>
+
+#include "backends/cpu/reference/families.h"
+
+namespace nnsl::cpu {
+namespace {
+
+// Folds the stored values of each output, and returns the results.
+template <typename Fold>
+Result<Span<double>> foldAxes(const Call& call, double start, Fold fold) {
+  NNSL_ASSIGN(const Reduction reduction, decodeReduction(call));
+  const Tensor& input = call.in(0);
+  Shape kept = input.shape;
+  for (uint32_t axis = 0; axis < kept.rank(); ++axis) {
+    if (reduction.axes[axis]) kept[axis] = 1;
+  }
+  const Span<double> results(call.scratch<double>(kept.count()), kept.count());
+  std::fill(results.begin(), results.end(), start);
+  forEachPosition(input.shape, [&](const Shape& position, size_t index) {
+    double& result = results[broadcastIndex(kept, position)];
+    result = fold(result, loadStored(input, index));
+  });
+  return results;
+}
+
+template <typename Fold>
+Result<void> reduce(const Call& call, double start, Fold fold) {
+  NNSL_ASSIGN(const Span<double> results, foldAxes(call, start, fold));
+  for (size_t i = 0; i < results.size(); ++i) storeStored(call.out(), i, results[i]);
+  return {};
+}
+
+Result<void> mean(const Call& call) {
+  NNSL_ASSIGN(const Span<double> sums, foldAxes(call, 0, std::plus<>()));
+  const Tensor &input = call.in(0), &output = call.out();
+  const double count = input.count() / sums.size();
+  for (size_t i = 0; i < sums.size(); ++i) {
+    double mean = sums[i] / count;
+    if (isQuant8(input.type)) {
+      mean = std::round((mean - input.zeroPoint) * input.scale / output.scale) + output.zeroPoint;
+    }
+    storeStored(output, i, mean);
+  }
+  return {};
+}
+
+double larger(double a, double b) { return std::max(a, b); }
+double smaller(double a, double b) { return std::min(a, b); }
+// A zero wins over a product that has overflowed.
+double product(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
+
+template <typename Prefer>
+Result<void> argExtreme(const Call& call) {
+  NNSL_ASSIGN(const uint32_t axis, decodeArgExtreme(call));
+  withStorage(call.in(0).type, [&](auto tag) {
+    const auto* input = call.in(0).read<decltype(tag)>();
+    forEachLine(call.in(0).shape, axis, [&](Line line, size_t number) {
+      size_t best = 0;
+      for (size_t i = 1; i < line.size; ++i) {
+        if (Prefer()(input[line[i]], input[line[best]])) best = i;
+      }
+      call.out().write<int32_t>()[number] = best;
+    });
+  });
+  return {};
+}
+
+// Of equal values, the last comes first, as in AOSP. NaN counts as the lowest.
+Result<void> topK(const Call& call) {
+  NNSL_ASSIGN(const uint32_t k, decodeTopK(call));
+  const Tensor& input = call.in(0);
+  using Entry = std::pair<double, int32_t>;
+  Entry* entries = call.scratch<Entry>(input.shape.last());
+  forEachLine(input.shape, input.shape.rank() - 1, [&](Line line, size_t number) {
+    for (size_t i = 0; i < line.size; ++i) {
+      entries[i] = {std::fmax(loadStored(input, line[i]), -INFINITY), i};
+    }
+    std::partial_sort(entries, entries + k, entries + line.size, std::greater<>());
+    for (size_t i = 0; i < k; ++i) {
+      copyElements(input, line[entries[i].second], call.out(0), number * k + i);
+      call.out(1).write<int32_t>()[number * k + i] = entries[i].second;
+    }
+  });
+  return {};
+}
+
+}  // namespace
+
+KernelList reductionKernels() {
+  return {
+      {Op::MEAN, mean},
+      {Op::REDUCE_ALL, [](const Call& call) { return reduce(call, 1, std::logical_and<>()); }},
+      {Op::REDUCE_ANY, [](const Call& call) { return reduce(call, 0, std::logical_or<>()); }},
+      {Op::REDUCE_MAX, [](const Call& call) { return reduce(call, -INFINITY, larger); }},
+      {Op::REDUCE_MIN, [](const Call& call) { return reduce(call, INFINITY, smaller); }},
+      {Op::REDUCE_PROD, [](const Call& call) { return reduce(call, 1, product); }},
+      {Op::REDUCE_SUM, [](const Call& call) { return reduce(call, 0, std::plus<>()); }},
+      {Op::ARGMAX, argExtreme<std::greater<>>},
+      {Op::ARGMIN, argExtreme<std::less<>>},
+      {Op::TOPK_V2, topK},
+  };
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,148 @@
+#include "backends/cpu/program.h"
+#include "ops/registry.h"
+
+namespace nnsl::cpu {
+namespace {
+
+using Place = CpuProgram::Place;
+
+bool isAligned(const uint8_t* data, OperandType type) {
+  return reinterpret_cast<uintptr_t>(data) % elementSize(type) == 0;
+}
+
+class CpuRunner : public Runner {
+ public:
+  explicit CpuRunner(const CpuProgram& program)
+      : program_(program),
+        model_(program.model()),
+        tensors_(program.tensors()),
+        targets_(tensors_.size()),
+        arena_(program.arenaSize()),
+        buffers_(program.bufferCount()) {
+    for (size_t index = 0; index < tensors_.size(); ++index) {
+      const Place& place = program.place(index);
+      if (place.kind == Place::Arena) tensors_[index].data = arena_.data() + place.offset;
+    }
+  }
+
+  Result<void> run(const Request& request, Outcome& outcome) override {
+    const bool omitsInput = bindInputs(request);
+    for (size_t position = 0; position < request.outputs.size(); ++position) {
+      targets_[model_.outputs()[position]] = &request.outputs[position];
+    }
+    const Nanos start = request.measureTiming ? now() : 0;
+    for (const CpuProgram::Step& step : program_.steps()) {
+      if (hasPassed(request.deadline)) {
+        return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
+      }
+      if (const auto done = runStep(step, step.isDynamic || omitsInput); !done.ok()) {
+        return within(done.error(), describeOperation(model_, step.operation));
+      }
+    }
+    if (request.measureTiming) outcome.hardwareTime = now() - start;
+    deliverOutputs(request, outcome);
+    return {};
+  }
+
+ private:
+  uint8_t* ownBuffer(uint32_t operand) {
+    return buffers_[program_.place(operand).offset].reserve(tensors_[operand].byteSize());
+  }
+
+  bool bindInputs(const Request& request) {
+    bool omitsInput = false;
+    for (size_t position = 0; position < request.inputs.size(); ++position) {
+      const Argument& argument = request.inputs[position];
+      const uint32_t index = model_.inputs()[position];
+      Tensor& tensor = tensors_[index];
+      tensor.shape = argument.shape;
+      tensor.data = argument.data;
+      tensor.omitted = argument.omitted();
+      omitsInput |= tensor.omitted;
+      if (tensor.omitted) continue;
+      if (program_.place(index).isParameter || !isAligned(argument.data, tensor.type)) {
+        tensor.data = std::memcpy(ownBuffer(index), argument.data, tensor.byteSize());
+      }
+    }
+    return omitsInput;
+  }
+
+  // An output is computed in the caller's buffer if it can be.
+  void placeOutput(uint32_t index, bool isBound) {
+    const Place& place = program_.place(index);
+    if (place.kind != Place::Buffer) return;
+    Tensor& tensor = tensors_[index];
+    const Argument* target = targets_[index];
+    const bool isDirect = target && !target->omitted() && !isBound && !place.isParameter &&
+                          tensor.byteSize() <= target->length &&
+                          isAligned(target->data, tensor.type);
+    tensor.data = isDirect ? target->data : ownBuffer(index);
+  }
+
+  Result<void> checkShapes(const Operation& operation) const {
+    for (size_t position = 0; position < operation.outputs.size(); ++position) {
+      const uint32_t index = operation.outputs[position];
+      const Shape& known = targets_[index] ? targets_[index]->shape : model_.tensors()[index].shape;
+      NNSL_TRY(checkOutputShape(position, known, tensors_[index].shape));
+    }
+    return {};
+  }
+
+  Result<void> runStep(const CpuProgram::Step& step, bool infers) {
+    const Operation& operation = model_.operations()[step.operation];
+    const Call call({tensors_, operation}, workspace_);
+    const bool isBound = step.isDynamic && definitionOf(operation.type).outputsDependOnData;
+    if (infers) {
+      shapes_.assign(operation.outputs.size(), {});
+      NNSL_TRY(inferOutputShapes(call, *model_.node(step.operation).form, shapes_));
+      for (size_t position = 0; position < shapes_.size(); ++position) {
+        tensors_[operation.outputs[position]].shape = shapes_[position];
+      }
+      if (!isBound) NNSL_TRY(checkShapes(operation));
+    }
+    bool hasWork = false;
+    for (const uint32_t output : operation.outputs) {
+      placeOutput(output, isBound);
+      hasWork |= tensors_[output].count() > 0;
+    }
+    workspace_.rows = 0;
+    if (step.tuned) {
+      step.tuned->run(call);
+    } else if (hasWork) {
+      NNSL_TRY(step.reference(call));
+    }
+    if (!isBound) return {};
+    for (const uint32_t output : operation.outputs) tensors_[output].shape[0] = workspace_.rows;
+    return checkShapes(operation);
+  }
+
+  void deliverOutputs(const Request& request, Outcome& outcome) const {
+    for (size_t position = 0; position < request.outputs.size(); ++position) {
+      const Argument& target = request.outputs[position];
+      const Tensor& tensor = tensors_[model_.outputs()[position]];
+      const bool fits = tensor.byteSize() <= target.length;
+      outcome.outputs[position] = {tensor.shape, fits || target.omitted()};
+      if (fits && !target.omitted() && tensor.data != target.data) {
+        std::memcpy(target.data, tensor.data, tensor.byteSize());
+      }
+    }
+  }
+
+  const CpuProgram& program_;
+  const Model& model_;
+  std::vector<Tensor> tensors_;
+  // For each operand that is an output of the model, the caller's buffer.
+  std::vector<const Argument*> targets_;
+  AlignedBuffer arena_;
+  std::vector<AlignedBuffer> buffers_;
+  std::vector<Shape> shapes_;
+  Workspace workspace_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Runner>> CpuProgram::createRunner() const {
+  return std::make_unique<CpuRunner>(*this);
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,73 @@
+#include "runtime/assignment.h"
+
+#include "model/digest.h"
+
+namespace nnsl::runtime {
+
+Result<Assignment> Assignment::create(const Model& model, Devices devices) {
+  std::stable_sort(devices.begin(), devices.end(), [](const Device* a, const Device* b) {
+    return a->info().performance.execTime < b->info().performance.execTime;
+  });
+  Assignment assignment;
+  const bool isPassedOn = devices.size() == 1 && devices[0]->info().isProxy;
+  for (const Model* graph : isPassedOn ? std::vector{&model} : allGraphs(model)) {
+    NNSL_TRY(assignment.assign(*graph, devices));
+  }
+  return assignment;
+}
+
+Result<void> Assignment::assign(const Model& graph, const Devices& devices) {
+  std::vector<std::vector<Support>> answers;
+  for (const Device* device : devices) {
+    NNSL_ASSIGN(answers.emplace_back(), device->supports(graph));
+  }
+  const bool isPassedOn = devices.size() == 1 && devices[0]->info().isProxy;
+  const auto choose = [&](size_t operation) -> Choice {
+    if (const auto& defect = graph.node(operation).defect) return *defect;
+    if (isControlFlow(graph.operations()[operation].type) && !isPassedOn) {
+      return sequence(graph, operation);
+    }
+    for (size_t index = 0; index < devices.size(); ++index) {
+      if (answers[index][operation].ok()) return devices[index];
+    }
+    return answers[0][operation].error();
+  };
+  std::vector<Choice>& choices = choices_[&graph];
+  for (size_t operation = 0; operation < graph.operations().size(); ++operation) {
+    choices.push_back(choose(operation));
+  }
+  return {};
+}
+
+Assignment::Choice Assignment::sequence(const Model& graph, size_t operation) const {
+  for (const uint32_t input : graph.operations()[operation].inputs) {
+    if (graph.tensors()[input].type != OperandType::MODEL) continue;
+    if (const auto inner = check(*graph.subgraph(input)); !inner.ok()) {
+      return within(inner.error(), "in a subgraph");
+    }
+  }
+  return nullptr;
+}
+
+Result<void> Assignment::check(const Model& graph) const {
+  const std::vector<Choice>& choices = of(graph);
+  for (size_t operation = 0; operation < choices.size(); ++operation) {
+    NNSL_CHECK(choices[operation].ok(), describeOperation(graph, operation),
+               " is not supported: ", choices[operation].error().message);
+  }
+  return {};
+}
+
+Devices Assignment::used() const {
+  Devices devices;
+  for (const auto& entry : choices_) {
+    for (const Choice& choice : entry.second) {
+      if (choice.ok() && *choice && !std::count(devices.begin(), devices.end(), *choice)) {
+        devices.push_back(*choice);
+      }
+    }
+  }
+  return devices;
+}
+
+}  // namespace nnsl::runtime

@@ -1,0 +1,93 @@
+#include "runtime/cache.h"
+
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "base/fingerprint.h"
+#include "model/digest.h"
+#include "model/wire.h"
+
+namespace nnsl::runtime {
+namespace {
+
+constexpr uint32_t kMagic = 0x43534e4e;  // "NNSC"
+
+// `transfer` is pread or pwrite.
+template <typename Transfer, typename Byte>
+bool transferAll(Transfer transfer, int fd, Byte* data, size_t size, size_t offset) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(transfer(fd, data + done, size - done, offset + done));
+    if (count <= 0) return false;
+    done += count;
+  }
+  return true;
+}
+
+std::vector<uint8_t> headerOf(std::vector<uint8_t> key, const std::vector<uint8_t>& saved) {
+  wire::Writer out;
+  out.bytes() = std::move(key);
+  out.put(fingerprint(saved));
+  return std::move(out.bytes());
+}
+
+}  // namespace
+
+Result<CacheFiles> openCacheFolder(const std::string& folder, const DeviceInfo& device,
+                                   const std::array<uint8_t, kCacheTokenSize>& token) {
+  std::string stem = concat(folder, "/", device.name, "-");
+  std::replace(stem.begin() + folder.size() + 1, stem.end(), '/', '_');
+  for (const uint8_t byte : token) {
+    char digits[3];
+    std::snprintf(digits, sizeof digits, "%02x", byte);
+    stem += digits;
+  }
+  CacheFiles files{token, {}, {}};
+  for (uint32_t index = 0; index < device.modelCacheFiles + device.dataCacheFiles; ++index) {
+    const std::string path = concat(stem, ".", index);
+    UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!file.valid()) return systemError("cannot open the cache file ", path);
+    (index < device.modelCacheFiles ? files.model : files.data).push_back(std::move(file));
+  }
+  return files;
+}
+
+CacheEntry::CacheEntry(const CacheFiles& files, const Model& model, const Devices& devices,
+                       Preference preference)
+    : fd_(files.model[0].get()) {
+  wire::Writer key;
+  key.put(kMagic);
+  key.put(kCacheFormatVersion);
+  key.putList(files.token);
+  key.putList(digestOf(model, true));
+  key.put(preference);
+  for (const Device* device : devices)
+    key.putList(concat(device->info().name, "=", device->info().version));
+  key_ = std::move(key.bytes());
+}
+
+std::optional<std::vector<uint8_t>> CacheEntry::load() const {
+  std::vector<uint8_t> header(key_.size() + sizeof(uint64_t));
+  struct stat status;
+  if (fstat(fd_, &status) != 0 || status.st_size < static_cast<off_t>(header.size()) ||
+      static_cast<uint64_t>(status.st_size) > kMaxOperandBytes ||
+      !transferAll(pread, fd_, header.data(), header.size(), 0) ||
+      !std::equal(key_.begin(), key_.end(), header.begin())) {
+    return std::nullopt;
+  }
+  std::vector<uint8_t> saved(status.st_size - header.size());
+  if (!transferAll(pread, fd_, saved.data(), saved.size(), header.size()) ||
+      header != headerOf(key_, saved)) {
+    return std::nullopt;
+  }
+  return saved;
+}
+
+void CacheEntry::store(const std::vector<uint8_t>& saved) const {
+  const std::vector<uint8_t> header = headerOf(key_, saved);
+  if (ftruncate(fd_, 0) == 0 && transferAll(pwrite, fd_, header.data(), header.size(), 0)) {
+    transferAll(pwrite, fd_, saved.data(), saved.size(), header.size());
+  }
+}
+
+}  // namespace nnsl::runtime

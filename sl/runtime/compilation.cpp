@@ -1,0 +1,82 @@
+#include "runtime/compilation.h"
+
+#include "runtime/cache.h"
+#include "runtime/sequence.h"
+
+namespace nnsl::runtime {
+namespace {
+
+Result<std::unique_ptr<Program>> prepare(const std::shared_ptr<const Model>& model,
+                                         const Assignment& assignment,
+                                         const CompileOptions& options) {
+  const auto& choices = assignment.of(*model);
+  const Device* device = *choices[0];
+  const bool takesAll =
+      device && std::all_of(choices.begin(), choices.end(),
+                            [&](const auto& choice) { return *choice == device; });
+  return takesAll ? device->prepare(model, options) : Sequence::prepare(model, assignment, options);
+}
+
+}  // namespace
+
+Compilation::Compilation(const CompileRequest& request, Devices used)
+    : model_(request.model),
+      hasOneDevice_(request.devices.size() == 1),
+      reporter_(*model_, used.empty() ? request.devices : used) {}
+
+Result<std::shared_ptr<const Compilation>> Compilation::create(const CompileRequest& request) {
+  const Nanos start = now(), deadline = fromNow(request.timeout);
+  NNSL_ASSIGN(const Assignment assignment, Assignment::create(*request.model, request.devices));
+  std::shared_ptr<Compilation> compilation(new Compilation(request, assignment.used()));
+  const auto compiled = compilation->compile(request, assignment, deadline);
+  compilation->reporter_.compiled({compiled.code(), compilation->cacheUse_, now() - start});
+  NNSL_TRY(compiled);
+  return std::shared_ptr<const Compilation>(compilation);
+}
+
+Result<void> Compilation::compile(const CompileRequest& request, const Assignment& assignment,
+                                  Nanos deadline) {
+  NNSL_TRY(assignment.check(*model_));
+  if (hasPassed(deadline)) {
+    return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the compilation passed its deadline");
+  }
+  CompileOptions options{request.preference, request.priority, deadline, {}};
+  std::optional<CacheEntry> entry;
+  if (request.cache && request.devices[0]->info().isProxy) {
+    options.cache = &*request.cache;
+    cacheUse_ = CacheUse::PassedOn;
+  } else if (request.cache) {
+    entry.emplace(*request.cache, *model_, request.devices, request.preference);
+    if (const auto saved = entry->load()) {
+      CompileOptions restoring = options;
+      restoring.saved = *saved;
+      if (auto restored = prepare(model_, assignment, restoring); restored.ok()) {
+        program_ = std::move(*restored);
+        cacheUse_ = CacheUse::Hit;
+        return {};
+      }
+    }
+    options.willSave = true;
+    cacheUse_ = CacheUse::Miss;
+  }
+  NNSL_ASSIGN(program_, prepare(model_, assignment, options));
+  if (entry) entry->store(program_->save());
+  return {};
+}
+
+Result<void> Compilation::run(const Request& request, Outcome& outcome) const {
+  std::unique_ptr<Runner> runner;
+  if (const std::lock_guard lock(mutex_); !idleRunners_.empty()) {
+    runner = std::move(idleRunners_.back());
+    idleRunners_.pop_back();
+  }
+  if (!runner) {
+    NNSL_ASSIGN(runner, program_->createRunner());
+  }
+  auto result = runner->run(request, outcome);
+  const std::lock_guard lock(mutex_);
+  idleRunners_.push_back(std::move(runner));
+  return result;
+}
+
+}  // namespace nnsl::runtime

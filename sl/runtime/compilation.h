@@ -1,0 +1,45 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "runtime/reporter.h"
+
+namespace nnsl::runtime {
+
+// What a caller asks of a compilation before it is finished.
+struct CompileRequest {
+  std::shared_ptr<const Model> model;
+  Devices devices;
+  Preference preference = Preference::FastSingleAnswer;
+  Priority priority = Priority::Medium;
+  Nanos timeout = kNever;
+  std::optional<CacheFiles> cache;
+};
+
+// A compiled model, and the runners that its executions take turns with.
+class Compilation {
+ public:
+  static Result<std::shared_ptr<const Compilation>> create(const CompileRequest& request);
+
+  const Model& model() const { return *model_; }
+  bool hasOneDevice() const { return hasOneDevice_; }
+  CacheUse cacheUse() const { return cacheUse_; }
+  const Reporter& reporter() const { return reporter_; }
+
+  Result<void> run(const Request& request, Outcome& outcome) const;
+
+ private:
+  Compilation(const CompileRequest& request, Devices used);
+  Result<void> compile(const CompileRequest& request, const Assignment& assignment, Nanos deadline);
+
+  std::shared_ptr<const Model> model_;
+  bool hasOneDevice_;
+  CacheUse cacheUse_ = CacheUse::None;
+  Reporter reporter_;
+  std::unique_ptr<Program> program_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Runner>> idleRunners_;
+};
+
+}  // namespace nnsl::runtime

@@ -1,0 +1,127 @@
+#include "runtime/execution.h"
+
+#include "base/guard.h"
+
+namespace nnsl::runtime {
+
+Result<Arguments*> Execution::arguments() {
+  if (state_ != State::Preparing) return badState("the execution has started");
+  return &arguments_;
+}
+
+Result<void> Execution::checkOneDevice(const char* feature) const {
+  NNSL_CHECK(compilation_->hasOneDevice(), feature, " needs a compilation for exactly one device");
+  return {};
+}
+
+Result<void> Execution::setReusable(bool reusable) {
+  NNSL_TRY(arguments());
+  isReusable_ = reusable;
+  return {};
+}
+
+Result<void> Execution::setTimeout(Nanos timeout) {
+  NNSL_TRY(checkOneDevice("a timeout"));
+  NNSL_TRY(arguments());
+  timeout_ = timeout ? timeout : kNever;
+  return {};
+}
+
+Result<void> Execution::setLoopTimeout(Nanos timeout) {
+  NNSL_TRY(arguments());
+  arguments_.request().loopTimeout = std::min(timeout, kMaximumLoopTimeoutNanos);
+  return {};
+}
+
+Result<void> Execution::measureTiming(bool measure) {
+  NNSL_TRY(checkOneDevice("timing"));
+  NNSL_TRY(arguments());
+  arguments_.request().measureTiming = measure;
+  return {};
+}
+
+Result<void> Execution::begin() {
+  State before = state_;
+  if (before == State::Done && !isReusable_)
+    return badState("the execution has run, and is not reusable");
+  if (before == State::Preparing) NNSL_TRY(arguments_.checkComplete());
+  if (before == State::Running || !state_.compare_exchange_strong(before, State::Running)) {
+    return badState("the execution is running");
+  }
+  started_ = now();
+  arguments_.request().deadline = fromNow(timeout_);
+  return {};
+}
+
+Result<void> Execution::run(ExecutionMode mode,
+                            const std::vector<std::shared_ptr<Event>>& dependencies,
+                            Nanos timeout) {
+  Nanos& deadline = arguments_.request().deadline;
+  released_ = started_;
+  auto result = guarded([&]() -> Result<void> {
+    for (const auto& dependency : dependencies) {
+      const auto met = dependency->wait(deadline);
+      if (!met.ok())
+        return hasPassed(deadline) ? met.error()
+                                   : opFailed("a dependency failed: ", met.error().message);
+      released_ = now();
+    }
+    if (timeout) deadline = std::min(deadline, fromNow(timeout));
+    if (hasPassed(deadline))
+      return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
+    return arguments_.run();
+  });
+  finished_ = now();
+  result_ = result.code();
+  const Report report{result_, compilation_->cacheUse(), finished_ - started_,
+                      mode,    finished_ - released_,    arguments_.outcome().hardwareTime};
+  state_ = State::Done;
+  ignoringExceptions([&] { compilation_->reporter().executed(report); });
+  return result;
+}
+
+Result<void> Execution::compute(ExecutionMode mode) {
+  NNSL_TRY(begin());
+  return run(mode, {}, 0);
+}
+
+Result<std::shared_ptr<Event>> Execution::computeAfter(
+    std::vector<std::shared_ptr<Event>> dependencies, Nanos timeout) {
+  if (timeout) NNSL_TRY(checkOneDevice("a timeout"));
+  if (state_ == State::Preparing) NNSL_TRY(arguments_.checkComplete());
+  if (state_ != State::Running) NNSL_TRY(arguments_.checkOutputsAreSpecified());
+  NNSL_TRY(begin());
+  auto event = guarded([&]() -> Result<std::shared_ptr<Event>> {
+    return Event::start(
+        [self = shared_from_this(), dependencies = std::move(dependencies), timeout] {
+          return self->run(ExecutionMode::AfterDependencies, dependencies, timeout);
+        });
+  });
+  if (!event.ok()) {
+    result_ = event.error().code;
+    state_ = State::Done;
+  }
+  return event;
+}
+
+Result<OutputShape> Execution::outputShape(int32_t position) const {
+  if (state_ != State::Done) return badState("the execution has not finished");
+  if (result_ != ResultCode::NO_ERROR && result_ != ResultCode::OUTPUT_INSUFFICIENT_SIZE) {
+    return badState("the execution failed");
+  }
+  NNSL_TRY(findPort(compilation_->model(), Side::Output, position));
+  return arguments_.outcome().outputs[position];
+}
+
+Result<Nanos> Execution::duration(DurationCode code) const {
+  NNSL_CHECK(code >= DurationCode::OnHardware && code <= DurationCode::FencedInDriver,
+             "there is no duration code ", static_cast<int32_t>(code));
+  if (state_ != State::Done || result_ != ResultCode::NO_ERROR)
+    return badState("the execution has not succeeded");
+  if (!arguments_.request().measureTiming) return badState("the execution was not timed");
+  if (code == DurationCode::InDriver) return finished_ - started_;
+  return code == DurationCode::FencedInDriver ? finished_ - released_
+                                              : arguments_.outcome().hardwareTime;
+}
+
+}  // namespace nnsl::runtime
