@@ -15,4 +15,10 @@ struct Pool {
 
 Result<Pool> decodePool(const Operands& op);
 
+// The cells of the input, from `low` up to `high`, under the window of an output position.
+inline Range<int64_t> coveredCells(const WindowAxis& axis, uint32_t output, uint32_t extent) {
+  const int64_t first = axis.source(output, 0);
+  return {std::max<int64_t>(first, 0), std::min<int64_t>(first + axis.size, extent)};
+}
+
 }  // namespace nnsl

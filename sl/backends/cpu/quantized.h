@@ -49,4 +49,23 @@ struct QuantizedSum {
   }
 };
 
+// From the sum of `count` inputs' steps to the stored mean. As in TFLite, the division is folded
+// into the multiplier.
+class QuantizedMean {
+ public:
+  QuantizedMean(const Operands& op, size_t count)
+      : multiplier_(Multiplier::of(double{op.in(0).scale} / op.out().scale)),
+        stage_(op.out(), Activation::None) {
+    const int shift = std::min(std::ilogb(double(count)), 31 + multiplier_.exponent);
+    multiplier_.mantissa =
+        static_cast<int32_t>((int64_t{multiplier_.mantissa} << shift) / int64_t(count));
+    multiplier_.exponent -= shift;
+  }
+  int32_t operator()(int32_t sum) const { return stage_(multiplier_.apply(sum)); }
+
+ private:
+  Multiplier multiplier_;
+  OutputStage stage_;
+};
+
 }  // namespace nnsl::cpu

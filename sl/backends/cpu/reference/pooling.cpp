@@ -5,11 +5,6 @@
 namespace nnsl::cpu {
 namespace {
 
-Range<int64_t> covered(const WindowAxis& axis, uint32_t output, uint32_t extent) {
-  const int64_t first = axis.source(output, 0);
-  return {std::max<int64_t>(first, 0), std::min<int64_t>(first + axis.size, extent)};
-}
-
 // Works on stored values, since the input and the output are quantized alike.
 Result<void> pool(const Call& call) {
   NNSL_ASSIGN(const Pool pool, decodePool(call));
@@ -19,8 +14,8 @@ Result<void> pool(const Call& call) {
   const Range<float> range =
       isWhole ? Range<float>{float(steps.low), float(steps.high)} : realRange(pool.activation);
   forEachCell(pool.output, [&](uint32_t batch, uint32_t y, uint32_t x, uint32_t channel) {
-    const auto rows = covered(pool.window.y, y, pool.input.height);
-    const auto columns = covered(pool.window.x, x, pool.input.width);
+    const auto rows = coveredCells(pool.window.y, y, pool.input.height);
+    const auto columns = coveredCells(pool.window.x, x, pool.input.width);
     double sum = 0, largest = -INFINITY;
     for (int64_t row = rows.low; row < rows.high; ++row) {
       for (int64_t column = columns.low; column < columns.high; ++column) {

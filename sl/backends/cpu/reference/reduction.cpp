@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/quantized.h"
 #include "backends/cpu/reference/families.h"
 
 namespace nnsl::cpu {
@@ -35,13 +36,14 @@ Result<void> reduce(const Call& call, double start, Fold fold) {
 Result<void> mean(const Call& call) {
   NNSL_ASSIGN(const Span<double> sums, foldAxes(call, 0, std::plus<>()));
   const Tensor &input = call.in(0), &output = call.out();
-  const double count = input.count() / sums.size();
+  const size_t count = input.count() / sums.size();
+  if (!isQuant8(input.type)) {
+    for (size_t i = 0; i < sums.size(); ++i) storeStored(output, i, sums[i] / count);
+    return {};
+  }
+  const QuantizedMean mean(call, count);
   for (size_t i = 0; i < sums.size(); ++i) {
-    double mean = sums[i] / count;
-    if (isQuant8(input.type)) {
-      mean = std::round((mean - input.zeroPoint) * input.scale / output.scale) + output.zeroPoint;
-    }
-    storeStored(output, i, mean);
+    storeStored(output, i, mean(saturate<int32_t>(sums[i] - double(count) * input.zeroPoint)));
   }
   return {};
 }

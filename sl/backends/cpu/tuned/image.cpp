@@ -1,0 +1,117 @@
+// Pools, resizes, padding and means of images whose channels come last.
+#include "backends/cpu/quantized.h"
+#include "backends/cpu/tuned/tuning.h"
+#include "ops/pad.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+#include "ops/resize.h"
+
+namespace nnsl::cpu {
+namespace {
+
+// Up to this many bytes, a float's mean rounds to the same whole number as the exact one.
+constexpr int64_t kMaxPoolCells = 1 << 14;
+
+}  // namespace
+
+Tuned tunePool(const Operands& op, const Machine& machine) {
+  const Pool pool = *decodePool(op);
+  const int64_t cells = int64_t{pool.window.x.size} * pool.window.y.size;
+  if (pool.input.nchw || cells > kMaxPoolCells) return nullptr;
+  return kernelOf([=, epilogue = clampingEpilogue(op.out(), pool.activation)](const Call& call) {
+    const Image &in = pool.input, &out = pool.output;
+    const size_t size = elementSize(call.in(0).type);
+    const auto loop = machine.loopsFor(call.in(0)).pool;
+    machine.forRanges(
+        size_t{out.batches} * out.height, 8 * cells * out.width * out.channels,
+        [&](size_t first, size_t end, size_t) {
+          PoolWindow window{nullptr,  0,           size_t{in.width} * in.channels,
+                            0,        in.channels, call.type() == OperationType::MAX_POOL_2D,
+                            epilogue, nullptr};
+          for (size_t line = first; line < end; ++line) {
+            const auto rows = coveredCells(pool.window.y, line % out.height, in.height);
+            window.rows = rows.high - rows.low;
+            for (size_t x = 0; x < out.width; ++x) {
+              const auto columns = coveredCells(pool.window.x, x, in.width);
+              window.columns = columns.high - columns.low;
+              window.corner = call.in(0).read<uint8_t>() +
+                              in.index(line / out.height, rows.low, columns.low, 0) * size;
+              window.output =
+                  call.out().write<uint8_t>() + (line * out.width + x) * out.channels * size;
+              loop(window);
+            }
+          }
+        });
+  });
+}
+
+Tuned tuneResize(const Operands& op, const Machine& machine) {
+  const Resize resize = *decodeResize(op);
+  if (resize.input.nchw) return nullptr;
+  return kernelOf([machine, resize](const Call& call) {
+    const Image &in = resize.input, &out = resize.output;
+    ColumnBlend* columns = call.scratch<ColumnBlend>(out.width);
+    for (uint32_t x = 0; x < out.width; ++x) {
+      const Blend blend = resize.x().blend(x);
+      columns[x] = {blend.low, blend.high, blend.weight};
+    }
+    const size_t size = elementSize(call.in(0).type), length = size_t{out.width} * out.channels;
+    machine.forRanges(
+        size_t{out.batches} * out.height, 32 * length, [&](size_t first, size_t end, size_t) {
+          for (size_t line = first; line < end; ++line) {
+            const Blend rows = resize.y().blend(line % out.height);
+            const auto start = [&](uint32_t y) {
+              return call.in(0).read<uint8_t>() + in.index(line / out.height, y, 0, 0) * size;
+            };
+            machine.loopsFor(call.in(0))
+                .blend({start(rows.low), start(rows.high), rows.weight, columns, out.width,
+                        out.channels, codingOf(call.in(0)),
+                        call.out().write<uint8_t>() + line * length * size});
+          }
+        });
+  });
+}
+
+Tuned tunePad(const Operands& op) {
+  if (op.in(0).shape.rank() != 4) return nullptr;
+  return kernelOf([before = decodePad(op)->before](const Call& call) {
+    const Image in = Image::of(call.in(0).shape, false), out = Image::of(call.out().shape, false);
+    const size_t size = elementSize(call.in(0).type);
+    const size_t runs = in.channels == out.channels ? 1 : in.width,
+                 runBytes = in.width / runs * in.channels * size;
+    const uint8_t* source = call.in(0).read<uint8_t>();
+    std::memset(call.out().data, call.out().zeroPoint, call.out().byteSize());
+    for (size_t line = 0; line < size_t{in.batches} * in.height; ++line) {
+      uint8_t* target = call.out().write<uint8_t>() + out.index(line / in.height + before[0],
+                                                                line % in.height + before[1],
+                                                                before[2], before[3]) *
+                                                          size;
+      for (size_t run = 0; run < runs; ++run, source += runBytes, target += out.channels * size) {
+        std::memcpy(target, source, runBytes);
+      }
+    }
+  });
+}
+
+Tuned tuneMean(const Operands& op) {
+  const Shape& shape = op.in(0).shape;
+  if (shape.rank() != 4 || decodeReduction(op)->axes != AxisSet(0b0110) ||
+      !isQuant8(op.in(0).type) || shape.count(1, 3) > INT32_MAX / UINT8_MAX) {
+    return nullptr;
+  }
+  return kernelOf([mean = QuantizedMean(op, shape.count(1, 3))](const Call& call) {
+    const size_t channels = call.in(0).shape[3], pixels = call.in(0).shape.count(1, 3);
+    const ByteCoding coding = codingOf(call.in(0));
+    const uint8_t* __restrict source = call.in(0).read<uint8_t>();
+    int32_t* __restrict sums = call.scratch<int32_t>(channels);
+    for (size_t batch = 0; batch < call.in(0).shape[0]; ++batch) {
+      std::fill_n(sums, channels, -int32_t(pixels * coding.zeroPoint));
+      for (size_t pixel = 0; pixel < pixels; ++pixel, source += channels) {
+        for (size_t i = 0; i < channels; ++i) sums[i] += uint8_t(source[i] ^ coding.flip);
+      }
+      std::transform(sums, sums + channels, call.out().write<uint8_t>() + batch * channels, mean);
+    }
+  });
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,82 @@
+#include "backends/cpu/tuned/packed_matrix.h"
+
+namespace nnsl::cpu {
+
+PackedMatrix::PackedMatrix(const Operands& op, Activation activation, const Microkernels& kernels,
+                           WeightStore& store)
+    : epilogue_(op, activation, roundUp(op.in(2).count(), kernels.lanes)),
+      columns_(op.in(2).count()),
+      depth_(op.in(1).count() / columns_) {
+  // Tiles are about equally wide, since a narrow one makes poor use of the registers.
+  size_t vectors = roundUp(columns_, kernels.lanes) / kernels.lanes;
+  for (size_t left = roundUp(vectors, kernels.tileVectors) / kernels.tileVectors, column = 0;
+       left > 0; --left) {
+    const size_t width = roundUp(vectors, left) / left;
+    tiles_.push_back({column, std::min(width * kernels.lanes, columns_ - column), width, nullptr});
+    column += width * kernels.lanes;
+    vectors -= width;
+  }
+  if (isQuant8(op.in(0).type)) {
+    packBytes(op, kernels, store);
+  } else {
+    packTiles<float, float>(op.in(1), kernels.lanes, store, 0, [](float weight) { return weight; });
+  }
+}
+
+template <typename Stored, typename Factor, typename Convert>
+void PackedMatrix::packTiles(const Tensor& weights, size_t lanes, WeightStore& store,
+                             Stored padding, Convert convert) {
+  steps_ = roundUp(depth_, group_) / group_;
+  factorBytes_ = sizeof(Factor);
+  std::vector<Factor> row(paddedDepth(), convert(padding));
+  const size_t stepBytes = group_ * sizeof(Factor), steps = steps_;
+  for (Tile& tile : tiles_) {
+    const size_t stride = tile.vectors * lanes * stepBytes;
+    tile.weights = store.obtain<uint8_t>(steps * stride, [&](uint8_t* packed) {
+      for (size_t column = 0; column < tile.columns; ++column) {
+        const Stored* source = weights.read<Stored>() + (tile.firstColumn + column) * depth_;
+        std::transform(source, source + depth_, row.begin(), convert);
+        const auto* next = reinterpret_cast<const uint8_t*>(row.data());
+        uint8_t* target = packed + column * stepBytes;
+        for (size_t step = 0; step < steps; ++step, next += stepBytes, target += stride) {
+          stepBytes == 4 ? std::memcpy(target, next, 4) : std::memcpy(target, next, 2);
+        }
+      }
+    });
+  }
+}
+
+void PackedMatrix::packBytes(const Operands& op, const Microkernels& kernels, WeightStore& store) {
+  const ByteCoding input = codingOf(op.in(0)), weight = codingOf(op.in(1));
+  const uint8_t padding = weight.zeroPoint ^ weight.flip;
+  const auto steps = [weight](uint8_t stored) -> int16_t {
+    return uint8_t(stored ^ weight.flip) - weight.zeroPoint;
+  };
+  if (kernels.dotForm == DotForm::Singles || kernels.dotForm == DotForm::Pairs) {
+    group_ = kernels.dotForm == DotForm::Pairs ? 2 : 1;
+    takesStoredInputs_ = false;
+    packTiles<uint8_t, int16_t>(op.in(1), kernels.lanes, store, padding, steps);
+    return;
+  }
+  // Quads keep both zero points: the input's goes into the bias, and the weights' into row sums.
+  const uint8_t inputShift = kernels.dotForm == DotForm::SignedQuads ? 0x80 : 0;
+  group_ = 4;
+  takesStoredInputs_ = input.flip == inputShift;
+  rowSumFactor_ = static_cast<int8_t>(weight.zeroPoint - 0x80);
+  packTiles<uint8_t, uint8_t>(
+      op.in(1), kernels.lanes, store, padding,
+      [weight](uint8_t stored) -> uint8_t { return stored ^ weight.flip ^ 0x80; });
+  const uint32_t* sums = store.obtain<uint32_t>(columns_, [&](uint32_t* target) {
+    for (size_t column = 0; column < columns_; ++column) {
+      uint32_t sum = 0;
+      for (const uint8_t stored : Span(op.in(1).read<uint8_t>() + column * depth_, depth_))
+        sum += steps(stored);
+      target[column] = sum;
+    }
+  });
+  for (size_t column = 0; column < columns_; ++column) {
+    epilogue_.bias()[column] -= (input.zeroPoint - inputShift) * sums[column];
+  }
+}
+
+}  // namespace nnsl::cpu
