@@ -5,9 +5,9 @@ import sys
 import typer
 
 from devboard import BoardError
-from nnsl.cli import install
+from nnsl.cli import install, models
 from nnsl.cli.status import ExitStatus
-from nnsl.errors import InputError, SetupError
+from nnsl.errors import InputError, NnslError
 
 app = typer.Typer(
     help="Run models through an NNAPI support library, and bring one up on a board.",
@@ -15,11 +15,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(install.commands)
+for group in (models, install):
+    app.add_typer(group.commands)
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
     InputError: ExitStatus.BAD_INPUT,
-    SetupError: ExitStatus.ENVIRONMENT,
+    NnslError: ExitStatus.ENVIRONMENT,
     BoardError: ExitStatus.ENVIRONMENT,
     OSError: ExitStatus.ENVIRONMENT,
 }

@@ -9,43 +9,10 @@
 #include "base/clock.h"
 #include "base/result.h"
 #include "model/model.h"
+#include "model/request.h"
 #include "nnsl/abi.h"
 
 namespace nnsl {
-
-// An input or output of an execution.
-struct Argument {
-  // Null if the caller omits it. It may have any alignment.
-  uint8_t* data = nullptr;
-  // The buffer's size. Padding can make it larger than the tensor.
-  size_t length = 0;
-  // Complete for an input. For an output, as much as the model and the caller fix.
-  Shape shape;
-  // The shared memory that `data` points into, if any.
-  std::shared_ptr<const Memory> memory;
-
-  bool omitted() const { return data == nullptr; }
-};
-
-// Validated against the model: an argument whose shape is static has room for its tensor.
-struct Request {
-  std::vector<Argument> inputs;
-  std::vector<Argument> outputs;
-  Nanos deadline = kNever;
-  Nanos loopTimeout = kDefaultLoopTimeoutNanos;
-  bool measureTiming = false;
-};
-
-struct OutputShape {
-  Shape shape;
-  bool isSufficient = true;
-};
-
-// Arrives filled with what is known before the run, so only dynamic shapes need to be written.
-struct Outcome {
-  std::vector<OutputShape> outputs;
-  Nanos hardwareTime = kUnknownDuration;
-};
 
 // The working memory of one execution at a time. Runners are reused, and may change threads.
 class Runner {

@@ -76,7 +76,7 @@ Result<void> BuiltModel::addOperand(abi::Model* model, int32_t index, const Oper
 
 Result<void> BuiltModel::setValue(abi::Model* model, int32_t index, const Bytes& value) {
   const Memory* memory = value.memory();
-  if (!memory)
+  if (!memory || memory->fd() < 0)
     return NNSL_SL_CALL(library_, Model_setOperandValue, model, index, value.data(), value.size());
   if (memories_.count(memory) == 0) {
     NNSL_ASSIGN(auto imported, library_.import(*memory));
@@ -92,6 +92,15 @@ Result<std::vector<bool>> BuiltModel::supportedOperations(const abi::Device* dev
   NNSL_TRY(NNSL_SL_CALL(library_, Model_getSupportedOperationsForDevices, handle(), &device, 1,
                         answers.get()));
   return std::vector<bool>(answers.get(), answers.get() + count);
+}
+
+Result<std::vector<Result<void>>> BuiltModel::support(const abi::Device* device) const {
+  NNSL_ASSIGN(const auto supported, supportedOperations(device));
+  std::vector<Result<void>> answers(supported.size());
+  for (uint32_t index = 0; index < supported.size(); ++index) {
+    if (!supported[index]) answers[index] = badData(library_.refusal(handle(), device, index));
+  }
+  return answers;
 }
 
 Result<Handle<abi::Compilation>> BuiltModel::createCompilation(const abi::Device* device) const {

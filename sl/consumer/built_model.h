@@ -23,6 +23,8 @@ class BuiltModel {
 
   // One answer for each of the draft's operations.
   Result<std::vector<bool>> supportedOperations(const abi::Device* device) const;
+  // The same with a reason for each refusal.
+  Result<std::vector<Result<void>>> support(const abi::Device* device) const;
   // A compilation that is not yet finished.
   Result<Handle<abi::Compilation>> createCompilation(const abi::Device* device) const;
 

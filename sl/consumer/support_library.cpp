@@ -61,6 +61,19 @@ Result<DeviceEntry> SupportLibrary::device(const std::string& name) const {
                  names.empty() ? "none" : names);
 }
 
+std::string SupportLibrary::refusal(const abi::Model* model, const abi::Device* device,
+                                    uint32_t operation) const {
+  auto* get = library_.find<decltype(nnsl_getRefusal)>("nnsl_getRefusal");
+  const char* reason = nullptr;
+  return get && get(model, device, operation, &reason) == 0 && reason
+             ? reason
+             : "the library gives no reason";
+}
+
+void SupportLibrary::stopLogging() const {
+  if (auto* set = library_.find<decltype(nnsl_setLogging)>("nnsl_setLogging")) set(0);
+}
+
 Result<Handle<abi::Memory>> SupportLibrary::import(const Memory& memory) const {
   return NNSL_SL_CREATE(*this, Memory, createFromFd, memory.size(), memory.protection(),
                         memory.fd(), memory.fileOffset());

@@ -42,6 +42,11 @@ class SupportLibrary {
   // Fails with why the device is absent, or with the names that there are.
   Result<DeviceEntry> device(const std::string& name) const;
 
+  // Why a device refuses an operation; only nnsl's own libraries tell.
+  std::string refusal(const abi::Model* model, const abi::Device* device, uint32_t operation) const;
+  // For a caller that shows errors itself.
+  void stopLogging() const;
+
   Result<Handle<abi::Memory>> import(const Memory& memory) const;
 
   // Prefer NNSL_SL_CALL and NNSL_SL_CREATE, which spell the name once.

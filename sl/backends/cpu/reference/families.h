@@ -10,8 +10,9 @@
 #define NNSL_KERNEL_FAMILIES(X)                                                             \
   X(binary)                                                                                 \
   X(convolution)                                                                            \
-  X(detection) X(lookup) X(matrix) X(movement) X(normalization) X(pooling) X(quantizedLstm) \
-      X(recurrent) X(reduction) X(region) X(resize) X(sampling) X(unary)
+  X(detection)                                                                              \
+  X(lookup) X(matrix) X(movement) X(normalization) X(pooling) X(quantizedLstm) X(recurrent) \
+      X(reduction) X(region) X(resize) X(sampling) X(unary)
 
 namespace nnsl::cpu {
 

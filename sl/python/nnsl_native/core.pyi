@@ -1,0 +1,63 @@
+"""Any support library's C table. Arrays must be contiguous, and are never copied."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Error(Exception):
+    """Its arguments are the name of NNAPI's result code, and the cause."""
+
+class Draft:
+    """A model that no library has seen yet. It keeps its constants alive."""
+
+    relaxed: bool
+    def __init__(self) -> None: ...
+    def add_operand(
+        self,
+        type: int,
+        shape: Sequence[int],
+        scale: float,
+        zero_point: int,
+        channel_axis: int,
+        channel_scales: Sequence[float],
+        /,
+    ) -> None: ...
+    def set_value(self, index: int, value: NDArray[Any] | None, /) -> None: ...
+    def set_subgraph(self, index: int, subgraph: Draft, /) -> None: ...
+    def add_operation(
+        self, type: int, inputs: Sequence[int], outputs: Sequence[int], /
+    ) -> None: ...
+    def identify(self, inputs: Sequence[int], outputs: Sequence[int], /) -> None: ...
+    def serialize(self) -> bytes: ...
+
+class Compilation:
+    def run(
+        self, inputs: Sequence[NDArray[Any] | None], outputs: Sequence[NDArray[Any] | None], /
+    ) -> list[list[int]]:
+        """Return the outputs' shapes, even if their arrays were too small."""
+
+class Device:
+    @property
+    def name(self) -> str: ...
+    @property
+    def version(self) -> str: ...
+    @property
+    def type(self) -> int: ...
+    @property
+    def feature_level(self) -> int: ...
+
+class AbsentDevice:
+    @property
+    def name(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+
+class Library:
+    def __init__(self, path: str, /) -> None: ...
+    def devices(self) -> list[Device]: ...
+    def absent_devices(self) -> list[AbsentDevice]: ...
+    def refusals(self, draft: Draft, device: str, /) -> list[str | None]: ...
+    def compile(
+        self, draft: Draft, devices: Sequence[str], cache_folder: str | None, token: bytes, /
+    ) -> Compilation: ...
