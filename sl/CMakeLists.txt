@@ -37,6 +37,8 @@ target_compile_definitions(nnsl_cpu PRIVATE NNSL_VERSION="${PROJECT_VERSION}")
 target_compile_options(nnsl_cpu PUBLIC -ffp-contract=off)
 add_subdirectory(backends/cpu/tuned)
 
+add_subdirectory(backends/timvx)
+
 nnsl_sources(sources runtime api)
 add_library(nnsl_api OBJECT ${sources})
 target_link_libraries(nnsl_api PUBLIC nnsl_model)
@@ -51,7 +53,7 @@ function(nnsl_add_support_library name)
 endfunction()
 
 nnsl_add_support_library(nnsl backends/registry.cpp)
-target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned)
+target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned nnsl_timvx)
 install(TARGETS nnsl LIBRARY DESTINATION ${NNSL_PREFIX}/lib)
 
 if(NNSL_PYTHON)

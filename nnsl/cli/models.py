@@ -69,9 +69,8 @@ def run(
         times = {"compile_seconds": result.compile_seconds, "run_seconds": result.run_seconds}
         print_json({"device": device, **times, "outputs": outputs})
         return
-    print(
-        f"{device}: compiled in {result.compile_seconds * 1e3:.1f} ms, ran in {result.run_seconds * 1e3:.1f} ms"
-    )
+    compiled, ran = result.compile_seconds * 1e3, result.run_seconds * 1e3
+    print(f"{device}: compiled in {compiled:.1f} ms, ran in {ran:.1f} ms")
     for position, output in enumerate(result.outputs):
         values = output.values
         print(f"output {position} {output.name!r}: {values.dtype.name} {list(values.shape)}")

@@ -23,7 +23,9 @@ namespace settings {
 
 constexpr Setting kDevices{"devices"};
 constexpr Setting kIsa{"isa"};
+constexpr Setting kHome{"home"};
 constexpr Setting kLog{"log"};
+constexpr Setting kSocket{"socket"};
 constexpr Setting kThreads{"threads"};
 constexpr Setting kTrace{"trace"};
 

@@ -8,13 +8,12 @@ namespace nnsl::cpu {
 
 // From a channel's sum of products to the output's steps. Inputs 0 and 1 are the factors.
 inline Multiplier productMultiplier(const Operands& op, size_t channel) {
-  const float input = op.in(0).scale, weight = op.in(1).scaleOf(channel);
-  // TFLite multiplies the scales in double only where it keeps one multiplier for each channel.
-  const bool isPrecise = op.in(1).channels || (types::kInt8.contains(op.in(0).type) &&
-                                               op.type() != OperationType::FULLY_CONNECTED);
-  return Multiplier::of((isPrecise ? double{input} * weight : double{input * weight}) /
-                        op.out().scale);
+  return Multiplier::of(double{op.in(0).scale} * op.in(1).scaleOf(channel) / op.out().scale);
 }
+
+// TFLite's reference rounds a fully connected layer's results once, and all others twice. A step of
+// difference grows from layer to layer, so we do the same.
+inline bool roundsOnce(const Operands& op) { return op.type() == OperationType::FULLY_CONNECTED; }
 
 // The last step of most 8-bit kernels.
 struct OutputStage {

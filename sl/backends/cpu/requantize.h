@@ -43,6 +43,12 @@ struct Multiplier {
     const int32_t raised = saturateToInt32(value * (int64_t{1} << std::max(exponent, 0)));
     return roundingShiftRight(roundingHighProduct(raised, mantissa), std::max(-exponent, 0));
   }
+
+  int32_t applyRoundingOnce(int32_t value) const {
+    if (exponent >= 0) return apply(value);
+    return static_cast<int32_t>((int64_t{value} * mantissa + (int64_t{1} << (30 - exponent))) >>
+                                (31 - exponent));
+  }
 };
 
 }  // namespace nnsl::cpu

@@ -41,7 +41,8 @@ class QuantizedProducts {
         output_(call.out()),
         bias_(bias ? bias->read<int32_t>() : nullptr),
         stage_(call.out(), activation),
-        isPerChannel_(call.in(1).channels) {
+        isPerChannel_(call.in(1).channels),
+        roundsOnce_(roundsOnce(call)) {
     const size_t count = isPerChannel_ ? call.in(1).channels->scales.size() : 1;
     multipliers_ = call.scratch<Multiplier>(count);
     for (size_t i = 0; i < count; ++i) multipliers_[i] = productMultiplier(call, i);
@@ -50,14 +51,16 @@ class QuantizedProducts {
   Sum product(size_t left, size_t right) const { return left_[left] * right_[right]; }
   void finish(size_t index, size_t channel, Sum sum) const {
     const auto total = static_cast<int32_t>(bias_ ? sum + bias_[channel] : sum);
-    output_.set(index, stage_(multipliers_[isPerChannel_ ? channel : 0].apply(total)));
+    const Multiplier& multiplier = multipliers_[isPerChannel_ ? channel : 0];
+    output_.set(
+        index, stage_(roundsOnce_ ? multiplier.applyRoundingOnce(total) : multiplier.apply(total)));
   }
 
  private:
   Quant8 left_, right_, output_;
   const int32_t* bias_;
   OutputStage stage_;
-  bool isPerChannel_;
+  bool isPerChannel_, roundsOnce_;
   Multiplier* multipliers_;
 };
 

@@ -33,6 +33,9 @@ ChannelEpilogue::ChannelEpilogue(const Operands& op, Activation activation, size
     exponents_.push_back(multiplier.mantissa ? multiplier.exponent : -1);
     epilogue_.rescaling.raises |= exponents_.back() >= 0;
   }
+  Rescaling& rescaling = epilogue_.rescaling;
+  rescaling.roundsOnce = roundsOnce(op) && !rescaling.raises;
+  if (rescaling.roundsOnce) rescaling.keepsNegatives = false;
 }
 
 Epilogue ChannelEpilogue::from(size_t lane) const {

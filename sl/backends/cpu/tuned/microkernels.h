@@ -24,6 +24,8 @@ struct Rescaling {
   const int32_t* exponents;
   // Whether any exponent is 0 or more, and whether a negative result survives the clamp.
   bool raises, keepsNegatives;
+  // Only with neither of those.
+  bool roundsOnce;
 };
 
 // How sums become outputs. Float kernels use only `bias` and the real range.

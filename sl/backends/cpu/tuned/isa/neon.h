@@ -64,23 +64,25 @@ struct Neon : Vectors<4> {
   class Rescaler {
    public:
     Rescaler() = default;
-    NNSL_INLINE Rescaler(Ints mantissas, Ints exponents)
+    NNSL_INLINE Rescaler(Ints mantissas, Ints exponents, bool roundsOnce)
         : mantissas_(mantissas),
           left_(greater(exponents, Ints{})),
-          right_(lesser(exponents, Ints{})) {}
+          right_(lesser(exponents, Ints{})),
+          roundsOnce_(roundsOnce) {}
 
     NNSL_INLINE Ints raise(Ints sums) const { return vqshlq_s32(sums, left_); }
 
     // The rounding shift takes ties upwards, so a negative value is lowered by one before it.
     template <bool kKeepsNegatives>
     NNSL_INLINE Ints apply(Ints sums) const {
-      Ints high = vqrdmulhq_s32(sums, mantissas_);
+      Ints high = roundsOnce_ ? vqdmulhq_s32(sums, mantissas_) : vqrdmulhq_s32(sums, mantissas_);
       if (kKeepsNegatives) high = vsraq_n_s32(high, high & right_, 31);
       return vrshlq_s32(high, right_);
     }
 
    private:
     Ints mantissas_, left_, right_;
+    bool roundsOnce_;
   };
 };
 

@@ -49,14 +49,18 @@ struct Portable : Vectors<4> {
 
   struct Rescaler {
     Ints mantissas, exponents;
+    bool roundsOnce;
 
     Rescaler() = default;
-    Rescaler(Ints mantissa, Ints exponent) : mantissas(mantissa), exponents(exponent) {}
+    Rescaler(Ints mantissa, Ints exponent, bool once)
+        : mantissas(mantissa), exponents(exponent), roundsOnce(once) {}
     Ints raise(Ints sums) const { return sums; }
     template <bool>
     Ints apply(Ints sums) const {
-      for (size_t i = 0; i < kLanes; ++i)
-        sums[i] = Multiplier{mantissas[i], exponents[i]}.apply(sums[i]);
+      for (size_t i = 0; i < kLanes; ++i) {
+        const Multiplier multiplier{mantissas[i], exponents[i]};
+        sums[i] = roundsOnce ? multiplier.applyRoundingOnce(sums[i]) : multiplier.apply(sums[i]);
+      }
       return sums;
     }
   };

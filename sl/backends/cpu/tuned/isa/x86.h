@@ -23,14 +23,14 @@ class WideRescaler {
 
  public:
   WideRescaler() = default;
-  NNSL_INLINE WideRescaler(Ints mantissas, Ints exponents)
+  NNSL_INLINE WideRescaler(Ints mantissas, Ints exponents, bool roundsOnce)
       : mantissas_{mantissas, S::oddLanes(mantissas)},
         right_(greater(~exponents, Ints{})),
         left_(clamped(exponents + 1, Ints{}, splat<Ints>(31))) {
     const Ints shifts = greater(-exponents, Ints{}), pairs[2]{shifts, S::oddLanes(shifts)};
     NNSL_UNROLL for (size_t half = 0; half < 2; ++half) {
       const Longs power = splat<Longs>(int64_t{1} << 30) << (Longs(pairs[half]) & 63);
-      rounding_[half] = power + (int64_t{1} << 30);
+      rounding_[half] = power + (int64_t{!roundsOnce} << 30);
       negativeRounding_[half] =
           rounding_[half] - (power > (int64_t{1} << 30) ? splat<Longs>(int64_t{1} << 31) : Longs{});
     }

@@ -13,7 +13,7 @@ void addBytes(const ByteSum& given) {
   typename S::Rescaler rescalers[3];
   for (size_t i = 0; i < 3; ++i) {
     rescalers[i] =
-        typename S::Rescaler(splat<Ints>(sum.mantissas[i]), splat<Ints>(sum.exponents[i]));
+        typename S::Rescaler(splat<Ints>(sum.mantissas[i]), splat<Ints>(sum.exponents[i]), false);
   }
   const auto rescale = [&](size_t i, Ints value) {
     return rescalers[i].template apply<true>(sum.exponents[i] >= 0 ? rescalers[i].raise(value)

@@ -134,7 +134,8 @@ class Finisher<S, uint8_t, kVectors> {
     NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       const size_t lane = first + v * S::kLanes;
       rescalers_[v] = typename S::Rescaler(loadWhole<Sum>(epilogue.rescaling.mantissas + lane),
-                                           loadWhole<Sum>(epilogue.rescaling.exponents + lane));
+                                           loadWhole<Sum>(epilogue.rescaling.exponents + lane),
+                                           epilogue.rescaling.roundsOnce);
     }
   }
 

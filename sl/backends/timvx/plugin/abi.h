@@ -1,0 +1,90 @@
+// The C boundary between libnnsl.so and the plug-in that is linked to TIM-VX. A graph is described
+// in TIM-VX's own terms: dimensions and axes count from the fastest.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace nnsl::timvx {
+
+// Changes with anything in this file.
+constexpr uint32_t kAbiVersion = 1;
+
+template <typename T>
+struct List {
+  const T* items;
+  size_t count;
+
+  const T* begin() const { return items; }
+  const T* end() const { return items + count; }
+};
+
+enum class Element : uint32_t { Float32, Float16, Int32, Uint8, Int8 };
+enum class Role : uint32_t { Temporary, Constant, Input, Output };
+
+struct TensorView {
+  Element element;
+  Role role;
+  List<uint32_t> dimensions;
+  // None, one, or one for each position on `channelAxis`.
+  List<float> scales;
+  int32_t zeroPoint;
+  int32_t channelAxis;
+  const void* data;
+};
+
+// The comments give each kind's integers. A window is: padding left, right, top, bottom; stride x,
+// y.
+enum class Kind : uint32_t {
+  Add,
+  Sub,
+  Multiply,
+  Relu,
+  Relu1,
+  Relu6,
+  Sigmoid,
+  Tanh,
+  Convert,
+  Convolution,     // window, dilation x, y, depthwise multiplier or 0
+  AveragePool,     // window, size x, y
+  MaxPool,         // window, size x, y
+  FullyConnected,  // units
+  Softmax,         // axis; beta is the real
+  Mean,            // axes, which are kept
+  Concatenate,     // axis
+  Pad,             // the value, then before and after for each axis
+  ResizeBilinear,  // width, height, align corners, half-pixel centers
+  Reshape,
+  Transpose,  // permutation
+};
+
+struct NodeView {
+  Kind kind;
+  List<uint32_t> inputs;
+  uint32_t output;
+  List<int32_t> integers;
+  float real;
+};
+
+struct GraphView {
+  List<TensorView> tensors;
+  List<NodeView> nodes;
+  List<uint32_t> inputs, outputs;
+};
+
+struct Compiled;
+
+// Only one call may run at a time. Each returns null, or why it failed.
+struct PluginApi {
+  uint32_t version;
+  // With a network binary, only the graph's inputs and outputs count, and the binary is copied.
+  const char* (*compile)(const GraphView* graph, List<uint8_t> binary, Compiled** compiled);
+  // The bytes last until the next call.
+  const char* (*compileToBinary)(const GraphView* graph, List<uint8_t>* binary);
+  const char* (*run)(Compiled* compiled, const void* const* inputs, void* const* outputs);
+  void (*free)(Compiled* compiled);
+};
+
+constexpr char kPluginEntryPoint[] = "nnsl_timvxPlugin";
+
+}  // namespace nnsl::timvx
