@@ -7,6 +7,7 @@ project(nnsl VERSION ${version} LANGUAGES CXX)
 option(NNSL_PYTHON "Build the Python module, and install as the package nnsl_native" OFF)
 option(NNSL_WERROR "Treat warnings as errors" OFF)
 set(NNSL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(NNSL_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -35,6 +36,10 @@ if(NNSL_SANITIZE)
   add_link_options(-fsanitize=${NNSL_SANITIZE})
 endif()
 
+if(NNSL_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 # What is pushed to a board holds its own C++ runtime, since a board may have any or none.
 add_library(nnsl_static_runtime INTERFACE)
 if(NOT NNSL_SANITIZE)
@@ -43,3 +48,8 @@ if(NOT NNSL_SANITIZE)
 endif()
 
 add_subdirectory(sl)
+add_subdirectory(service)
+add_subdirectory(conformance)
+if(NNSL_SANITIZE)
+  add_subdirectory(checks)
+endif()

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from devboard import BoardError
-from nnsl.cli import install, models
+from nnsl.cli import install, models, vectors
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, NnslError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (models, install):
+for group in (models, vectors, install):
     app.add_typer(group.commands)
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {

@@ -25,6 +25,7 @@ constexpr Setting kDevices{"devices"};
 constexpr Setting kIsa{"isa"};
 constexpr Setting kHome{"home"};
 constexpr Setting kLog{"log"};
+constexpr Setting kShimFolder{"shim_dir"};
 constexpr Setting kSocket{"socket"};
 constexpr Setting kThreads{"threads"};
 constexpr Setting kTrace{"trace"};

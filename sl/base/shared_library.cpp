@@ -10,7 +10,15 @@ Result<SharedLibrary> SharedLibrary::open(const std::string& path) {
   return SharedLibrary(handle);
 }
 
-void* SharedLibrary::address(const char* name) const { return dlsym(handle_, name); }
+SharedLibrary SharedLibrary::holding(const void* address) {
+  Dl_info info;
+  return SharedLibrary(dladdr(address, &info) ? dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD)
+                                              : nullptr);
+}
+
+void* SharedLibrary::address(const char* name) const {
+  return handle_ ? dlsym(handle_, name) : nullptr;
+}
 
 std::string ownFolder() {
   Dl_info info{};

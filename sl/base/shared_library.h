@@ -12,6 +12,8 @@ class SharedLibrary {
  public:
   // Fails with the dynamic linker's own message.
   static Result<SharedLibrary> open(const std::string& path);
+  // The loaded library that an address lies in. If there is none, it has no symbols.
+  static SharedLibrary holding(const void* address);
 
   // Null if the library has no such symbol.
   template <typename Symbol>

@@ -15,6 +15,11 @@ Result<SupportLibrary> SupportLibrary::open(const std::string& path) {
   return SupportLibrary(library, table);
 }
 
+SupportLibrary SupportLibrary::of(const abi::Table& table) {
+  return SupportLibrary(SharedLibrary::holding(reinterpret_cast<const void*>(table.getDeviceCount)),
+                        &table);
+}
+
 Result<std::vector<DeviceEntry>> SupportLibrary::devices() const {
   uint32_t count = 0;
   NNSL_TRY(NNSL_SL_CALL(*this, getDeviceCount, &count));

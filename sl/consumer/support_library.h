@@ -33,6 +33,8 @@ struct AbsentDevice {
 class SupportLibrary {
  public:
   static Result<SupportLibrary> open(const std::string& path);
+  // A table that is loaded already.
+  static SupportLibrary of(const abi::Table& table);
 
   const abi::Table& table() const { return *table_; }
 

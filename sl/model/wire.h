@@ -39,8 +39,8 @@ class Writer {
 
  private:
   void append(const void* data, size_t size) {
-    const auto* first = static_cast<const uint8_t*>(data);
-    bytes_.insert(bytes_.end(), first, first + size);
+    bytes_.resize(bytes_.size() + size);
+    if (size > 0) std::memcpy(bytes_.data() + bytes_.size() - size, data, size);
   }
 
   std::vector<uint8_t> bytes_;

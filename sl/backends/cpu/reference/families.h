@@ -12,8 +12,9 @@
   X(convolution)                                                                               \
   X(detection)                                                                                 \
   X(lookup)                                                                                    \
-  X(matrix) X(movement) X(normalization) X(pooling) X(quantizedLstm) X(recurrent) X(reduction) \
-      X(region) X(resize) X(sampling) X(unary)
+  X(matrix)                                                                                    \
+  X(movement) X(normalization) X(pooling) X(quantizedLstm) X(recurrent) X(reduction) X(region) \
+      X(resize) X(sampling) X(unary)
 
 namespace nnsl::cpu {
 

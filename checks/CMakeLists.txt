@@ -1,0 +1,13 @@
+add_executable(nnsl-stress stress.cpp)
+target_link_libraries(nnsl-stress PRIVATE nnsl_suite)
+
+if(NNSL_FUZZ)
+  add_executable(nnsl-fuzz-seeds fuzz_seeds.cpp)
+  target_link_libraries(nnsl-fuzz-seeds PRIVATE nnsl_suite)
+  foreach(name execution serialized)
+    add_executable(nnsl-fuzz-${name} fuzz_${name}.cpp)
+    target_link_libraries(nnsl-fuzz-${name} PRIVATE nnsl_consumer)
+    target_link_options(nnsl-fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+  target_link_libraries(nnsl-fuzz-execution PRIVATE nnsl)
+endif()

@@ -1,0 +1,130 @@
+"""Cases of one operation, from real numbers, in each type that stores them."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnsl import Model, Operand, OperandType, TensorType
+from nnsl.model import Array
+from nnsl.vectors import Case
+
+FLOAT = ("float32", "float16")
+REAL = (*FLOAT, "uint8", "int8")
+_SUFFIXES = {"float32": "", "uint8": "_quant8", "int8": "_quant8_signed"}
+# Inputs lie on this grid, so that each type holds them exactly.
+STEP = 1 / 16
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Real values. Without a type, it follows the case's; `scale` and `zero_point` are uint8's."""
+
+    values: Array
+    scale: float = STEP
+    zero_point: int = 120
+    is_constant: bool = False
+    is_bias: bool = False
+    type: TensorType | None = None
+
+    def typed(self, dtype: str) -> TensorType:
+        shape = self.values.shape
+        if self.type:
+            return self.type.reshaped(shape)
+        if dtype not in ("uint8", "int8"):
+            return TensorType.of(dtype, shape)
+        if self.is_bias:
+            return TensorType.of("int32", shape, self.scale)
+        return TensorType.of(dtype, shape, self.scale, self.zero_point - 128 * (dtype == "int8"))
+
+    def stored(self, dtype: str) -> Array:
+        type = self.typed(dtype)
+        # The last digits of exp() and the like differ between builds of NumPy.
+        values = np.round(self.values.astype(float), 7)
+        if type.scale or type.channel_scales:
+            unit = replace(type, zero_point=0).dequantize(np.ones(values.shape))
+            limits = np.iinfo(type.dtype)
+            values = np.clip(np.round(values / unit) + type.zero_point, limits.min, limits.max)
+        return values.astype(type.dtype) + type.dtype.type(0)
+
+
+def constant(values: Array) -> Tensor:
+    return Tensor(values, is_constant=True)
+
+
+def fixed(values: ArrayLike, dtype: str, scale: float = 0, zero_point: int = 0) -> Tensor:
+    """A tensor that has one type in every case."""
+    return Tensor(np.asarray(values), type=TensorType.of(dtype, (), scale, zero_point))
+
+
+def spanning(values: Array) -> Tensor:
+    """An output whose quantization covers its values."""
+    low, high = min(values.min(), 0), max(values.max(), 0)
+    scale = 2.0 ** np.ceil(np.log2(max(high - low, 1) / 250))
+    return Tensor(values, scale, int(np.ceil(-low / scale)))
+
+
+def numbers(name: str) -> Callable[..., Array]:
+    """Return a source of arrays on the grid, which gives the same for the same name."""
+    random = np.random.RandomState(zlib.crc32(name.encode()))
+
+    def draw(*shape: int, low: float = -2, high: float = 2) -> Array:
+        return np.asarray(random.randint(int(low / STEP), int(high / STEP) + 1, shape) * STEP)
+
+    return draw
+
+
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def softmax(x: Array, axis: int = -1) -> Array:
+    return np.asarray(np.exp(x) / np.exp(x).sum(axis, keepdims=True))
+
+
+def variants(
+    name: str,
+    inputs: Sequence[Any],
+    outputs: Sequence[Array | Tensor] | Array | Tensor,
+    dtypes: Sequence[str] = REAL,
+    operation: str = "",
+    **options: Any,
+) -> Iterator[Case]:
+    """Yield a case for each type. Arrays are inputs; lists and numbers are constants."""
+    expected = [_tensor(each) for each in (outputs if isinstance(outputs, Sequence) else [outputs])]
+    for dtype in dtypes:
+        model, given = Model(), list[Array | None]()
+        operands = [_operand(model, each, dtype, given) for each in inputs]
+        types = [tensor.typed(dtype) for tensor in expected]
+        model.outputs = model.add(operation or name.upper(), operands, types)
+        suffix = _SUFFIXES.get(dtype, f"_{dtype}") if len(dtypes) > 1 else ""
+        yield Case(
+            name + suffix, model, given, [each.stored(dtype) for each in expected], **options
+        )
+
+
+def _tensor(given: Array | Tensor) -> Tensor:
+    if isinstance(given, Tensor):
+        return given
+    return (
+        Tensor(given)
+        if given.dtype.kind == "f"
+        else fixed(given, "bool" if given.dtype == bool else "int32")
+    )
+
+
+def _operand(model: Model, given: Any, dtype: str, inputs: list[Array | None]) -> Operand:
+    if given is None or isinstance(given, TensorType):
+        return model.omitted(given or TensorType.of(dtype))
+    if isinstance(given, float) and dtype == "float16":
+        return model.constant(given, TensorType(OperandType.FLOAT16))
+    if not isinstance(given, Tensor | np.ndarray):
+        return model.constant(given)
+    tensor = _tensor(given)
+    if tensor.is_constant:
+        return model.constant(tensor.stored(dtype), tensor.typed(dtype))
+    inputs.append(tensor.stored(dtype))
+    return model.input(tensor.typed(dtype))

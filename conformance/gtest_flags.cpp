@@ -1,0 +1,115 @@
+#include "conformance/gtest_flags.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <fstream>
+
+namespace nnsl::conformance {
+namespace {
+
+constexpr std::string_view kPrefix = "--gtest_";
+// These change nothing here: there is no colour, disabled test or death test, and no trap to set.
+constexpr std::string_view kIgnored[]{"color",
+                                      "print_time",
+                                      "also_run_disabled_tests",
+                                      "catch_exceptions",
+                                      "death_test_style",
+                                      "print_utf8",
+                                      "stack_trace_depth"};
+
+bool matches(std::string_view pattern, std::string_view name) {
+  size_t at = 0, read = 0, afterStar = std::string_view::npos, starEnd = 0;
+  while (read < name.size()) {
+    if (at < pattern.size() && pattern[at] == '*') {
+      afterStar = ++at;
+      starEnd = read;
+    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == name[read])) {
+      ++at;
+      ++read;
+    } else if (afterStar == std::string_view::npos) {
+      return false;
+    } else {
+      at = afterStar;
+      read = ++starEnd;
+    }
+  }
+  return pattern.find_first_not_of('*', at) == std::string_view::npos;
+}
+
+bool matchesAny(std::string_view patterns, std::string_view name) {
+  for (size_t start = 0; start <= patterns.size();) {
+    const size_t end = std::min(patterns.find(':', start), patterns.size());
+    if (matches(patterns.substr(start, end - start), name)) return true;
+    start = end + 1;
+  }
+  return false;
+}
+
+Result<int> number(std::string_view name, std::string_view text) {
+  int value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  NNSL_CHECK(parsed.ec == std::errc() && parsed.ptr == text.data() + text.size() && value >= 0,
+             name, " is '", text, "', not a count");
+  return value;
+}
+
+}  // namespace
+
+Result<void> GtestFlags::set(std::string_view argument, bool inFile) {
+  NNSL_CHECK(argument.substr(0, kPrefix.size()) == kPrefix, "'", argument,
+             "' is not a flag of GoogleTest's");
+  const size_t equals = std::min(argument.find('='), argument.size());
+  const auto name = argument.substr(kPrefix.size(), equals - kPrefix.size());
+  const auto value = argument.substr(std::min(equals + 1, argument.size()));
+  if (name == "filter") {
+    filter = value;
+  } else if (name == "output") {
+    output = value;
+  } else if (name == "list_tests") {
+    listsTests = value.empty() || std::string_view("0fF").find(value[0]) == std::string_view::npos;
+  } else if (name == "repeat") {
+    NNSL_ASSIGN(repeat, number("--gtest_repeat", value));
+  } else if (name == "flagfile" && !inFile) {
+    std::ifstream file{std::string(value)};
+    NNSL_CHECK(file, "cannot read the flag file ", value);
+    for (std::string line; std::getline(file, line);) {
+      line.erase(line.find_last_not_of(" \t\r") + 1);
+      if (!line.empty()) NNSL_TRY(set(line, true));
+    }
+  } else {
+    NNSL_CHECK(std::count(std::begin(kIgnored), std::end(kIgnored), name), "the flag ", argument,
+               " is not supported");
+  }
+  return {};
+}
+
+Result<std::vector<std::string>> GtestFlags::read(const std::vector<std::string>& arguments) {
+  if (const char* value = std::getenv("GTEST_FILTER")) filter = value;
+  if (const char* value = std::getenv("GTEST_OUTPUT")) output = value;
+  const char *count = std::getenv("GTEST_TOTAL_SHARDS"), *index = std::getenv("GTEST_SHARD_INDEX");
+  if (count || index) {
+    NNSL_ASSIGN(shardCount, number("GTEST_TOTAL_SHARDS", count ? count : ""));
+    NNSL_ASSIGN(shardIndex, number("GTEST_SHARD_INDEX", index ? index : ""));
+    NNSL_CHECK(shardIndex < shardCount, "there is no shard ", shardIndex, " among ", shardCount);
+  }
+  std::vector<std::string> others;
+  for (const std::string& argument : arguments) {
+    if (argument.rfind(kPrefix, 0) == 0) {
+      NNSL_TRY(set(argument, false));
+    } else {
+      others.push_back(argument);
+    }
+  }
+  return others;
+}
+
+bool GtestFlags::selects(std::string_view name) const {
+  const std::string_view all = filter;
+  const size_t dash = all.find('-');
+  if (dash == std::string_view::npos) return matchesAny(all, name);
+  return (dash == 0 || matchesAny(all.substr(0, dash), name)) &&
+         !matchesAny(all.substr(dash + 1), name);
+}
+
+}  // namespace nnsl::conformance

@@ -1,0 +1,117 @@
+#include "conformance/gtest_front.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "base/guard.h"
+#include "conformance/gtest_report.h"
+
+namespace nnsl::conformance {
+namespace {
+
+using Selection = std::vector<const Test*>;
+
+// Flushed, so that a crash leaves the name of its test behind.
+template <typename... Parts>
+void say(const Parts&... parts) {
+  std::puts(concat(parts...).c_str());
+  std::fflush(stdout);
+}
+
+std::string fullName(const Test& test) { return test.suite + "." + test.name; }
+std::string counted(size_t count, const char* thing) {
+  return concat(count, " ", thing, count == 1 ? "" : "s");
+}
+std::string since(Nanos start) { return concat((now() - start) / 1'000'000, " ms"); }
+
+// As in GoogleTest, a list shows every shard.
+Selection select(const std::vector<Test>& tests, const GtestFlags& flags) {
+  Selection selected;
+  int number = 0;
+  for (const Test& test : tests) {
+    if (flags.selects(fullName(test)) &&
+        (flags.listsTests || number++ % flags.shardCount == flags.shardIndex)) {
+      selected.push_back(&test);
+    }
+  }
+  return selected;
+}
+
+void list(const Selection& tests) {
+  for (size_t index = 0; index < tests.size(); ++index) {
+    if (index == 0 || tests[index - 1]->suite != tests[index]->suite)
+      std::printf("%s.\n", tests[index]->suite.c_str());
+    std::printf("  %s\n", tests[index]->name.c_str());
+  }
+}
+
+Finished runOne(const Test& test) {
+  say("[ RUN      ] ", fullName(test));
+  const Nanos start = now();
+  Finished result{&test, guarded(test.run), 0};
+  result.duration = now() - start;
+  if (!result.verdict.ok()) say("Failure\n", result.verdict.error().message);
+  if (result.isSkipped()) say(result.verdict->skipReason);
+  say(!result.verdict.ok() ? "[  FAILED  ] "
+      : result.isSkipped() ? "[  SKIPPED ] "
+                           : "[       OK ] ",
+      fullName(test), " (", since(start), ")");
+  return result;
+}
+
+void listAgain(const char* tag, const Selection& tests) {
+  if (!tests.empty()) say(tag, counted(tests.size(), "test"), ", listed below:");
+  for (const Test* test : tests) say(tag, fullName(*test));
+}
+
+std::vector<Finished> runOnce(const Selection& tests) {
+  std::map<std::string, size_t> sizes;
+  for (const Test* test : tests) ++sizes[test->suite];
+  const std::string extent =
+      concat(counted(tests.size(), "test"), " from ", counted(sizes.size(), "test suite"));
+  say("[==========] Running ", extent, ".");
+  const Nanos start = now();
+  std::vector<Finished> results;
+  Selection failed, skipped;
+  for (auto next = tests.begin(); next != tests.end();) {
+    const std::string& suite = (*next)->suite;
+    const std::string heading =
+        concat("[----------] ", counted(sizes[suite], "test"), " from ", suite);
+    say(heading);
+    const Nanos suiteStart = now();
+    for (; next != tests.end() && (*next)->suite == suite; ++next) {
+      const Finished& result = results.emplace_back(runOne(**next));
+      if (!result.verdict.ok()) failed.push_back(*next);
+      if (result.isSkipped()) skipped.push_back(*next);
+    }
+    say(heading, " (", since(suiteStart), " total)\n");
+  }
+  say("[==========] ", extent, " ran. (", since(start), " total)");
+  say("[  PASSED  ] ", counted(tests.size() - failed.size() - skipped.size(), "test"), ".");
+  listAgain("[  SKIPPED ] ", skipped);
+  listAgain("[  FAILED  ] ", failed);
+  if (!failed.empty())
+    say("\n", failed.size() < 10 ? " " : "", failed.size(), " FAILED TEST",
+        failed.size() == 1 ? "" : "S");
+  return results;
+}
+
+}  // namespace
+
+Result<bool> runTests(const std::vector<Test>& tests, const GtestFlags& flags) {
+  const Selection selected = select(tests, flags);
+  if (flags.listsTests) {
+    list(selected);
+    return true;
+  }
+  bool allPassed = true;
+  for (int round = 0; round < flags.repeat; ++round) {
+    const auto results = runOnce(selected);
+    for (const Finished& result : results) allPassed &= result.verdict.ok();
+    if (!flags.output.empty()) NNSL_TRY(writeReport(flags.output, results));
+  }
+  return allPassed;
+}
+
+}  // namespace nnsl::conformance

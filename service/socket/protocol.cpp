@@ -1,0 +1,67 @@
+#include "service/socket/protocol.h"
+
+#include <sys/stat.h>
+
+#include "base/settings.h"
+
+namespace nnsl::service {
+
+std::string shimFolder() { return settings::kShimFolder.text().value_or("/dev/socket/nnsl-shim"); }
+
+wire::Writer startRequest(Command command) {
+  wire::Writer out;
+  out.put(kProtocolVersion);
+  out.put(command);
+  return out;
+}
+
+Result<wire::Reader> exchange(const Channel& channel, Span<const uint8_t> request,
+                              Span<const int> fds, Message& answer) {
+  const auto sent = channel.send(request, fds);
+  // A service that turns a client away may have said why before it hung up.
+  if (sent.code() != ResultCode::DEAD_OBJECT) NNSL_TRY(sent);
+  NNSL_TRY(channel.receive(answer));
+  wire::Reader in(answer.bytes);
+  const auto code = in.get<ResultCode>();
+  if (code != ResultCode::NO_ERROR) return Error{code, in.getText()};
+  return in;
+}
+
+void putDeviceInfo(wire::Writer& out, const DeviceInfo& info) {
+  out.putList(info.name);
+  out.putList(info.version);
+  out.put(info.type);
+  out.put(info.featureLevel);
+  out.put(info.performance.execTime);
+  out.put(info.performance.powerUsage);
+  out.put(info.modelCacheFiles);
+  out.put(info.dataCacheFiles);
+}
+
+DeviceInfo getDeviceInfo(wire::Reader& in) {
+  return {in.getText(),
+          in.getText(),
+          in.get<DeviceType>(),
+          in.get<int64_t>(),
+          {in.get<float>(), in.get<float>()},
+          true,
+          in.get<uint32_t>(),
+          in.get<uint32_t>()};
+}
+
+void putPool(wire::Writer& out, const Memory& pool, std::vector<int>& fds) {
+  out.put<uint64_t>(pool.size());
+  out.put<uint64_t>(pool.fileOffset());
+  out.put<int32_t>(pool.protection());
+  fds.push_back(pool.fd());
+}
+
+// Ashmem is a device, whose size is fixed once it is mapped.
+bool keepsItsSize(int fd) {
+  struct stat status;
+  if (fstat(fd, &status) != 0) return false;
+  const int seals = fcntl(fd, F_GET_SEALS);
+  return S_ISCHR(status.st_mode) || (seals > 0 && (seals & F_SEAL_SHRINK));
+}
+
+}  // namespace nnsl::service
