@@ -8,6 +8,7 @@ from devboard.errors import (
     CommandError,
     LockedError,
     TransferError,
+    UnknownDeviceError,
 )
 from devboard.server import AdbServer, private_adb_server
 from devboard.shell import CommandResult, CommandStream
@@ -25,5 +26,6 @@ __all__ = [
     "CommandStream",
     "LockedError",
     "TransferError",
+    "UnknownDeviceError",
     "private_adb_server",
 ]

@@ -146,6 +146,21 @@ class Board:
             raise LockedError(f"{self.serial} refuses root: {answer}")
         self._wait_until(self.is_root, 60, "come back as root")
 
+    def make_writable(self, folder: BoardPath) -> None:
+        """Become root and remount, with the reboot that a first remount needs."""
+        for may_reboot in (True, False):
+            self.root()
+            answer = " ".join(self._ask("remount:").split())
+            # adb's own status is 0 even if a reboot is still needed, so only a write is proof.
+            if (
+                self.script('touch "$1" && rm "$1"', f"{folder}/.nnsl-probe", check=False).status
+                == 0
+            ):
+                return
+            if not may_reboot or "reboot" not in answer.lower():
+                raise LockedError(f"{folder} stays read-only on {self.serial}: {answer}")
+            self.reboot()
+
     def reboot(self, timeout: float = BOOT_SECONDS) -> None:
         """Reboot, and wait until the new boot has completed."""
         before = self.boot_id()

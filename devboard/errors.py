@@ -23,3 +23,7 @@ class TransferError(BoardError):
 
 class LockedError(BoardError):
     """The board does not allow root or a remount."""
+
+
+class UnknownDeviceError(BoardError):
+    """The support library on the board has never heard of a device."""

@@ -45,6 +45,14 @@ def state_dir() -> Path:
     return _under_home("state") or platformdirs.user_state_path("nnsl")
 
 
+def boards_dir() -> Path:
+    return state_dir() / "boards"
+
+
+def journals_dir() -> Path:
+    return state_dir() / "journals"
+
+
 def _under_home(name: str) -> Path | None:
     home = os.environ.get("NNSL_HOME")
     return Path(home).absolute() / name if home else None

@@ -34,6 +34,8 @@ _WHEEL = ["acuitylite==6.57.1", "--python-version=3.10", "--platform=manylinux20
 _WHEEL_SHA256 = "bc687bc67aa475e97f174dfa7bbbab05c1872ed116f5954810da858ce72c99b8"
 _ARCHIVE = "acuitylib/vsi_sdk.tar.gz"
 _PLUGIN, _SIMULATOR = "libnnsl_timvx.so", "timvx-simulator"
+# The driver compiles shaders against it as it runs.
+_SHADER_HEADER = "include/CL/cl_viv_vx_ext.h"
 # What TIM-VX and the driver load, under the names by which they load it.
 _DRIVER_LIBRARIES = """
     libtim-vx.so libOpenVX.so.1 libGAL.so libVSC.so libCLC.so libEmulator.so libvdtproxy.so
@@ -123,8 +125,8 @@ def _assemble(vendor: Path, staged: Path) -> Path:
     (simulator / "lib").mkdir(parents=True)
     for name in _DRIVER_LIBRARIES.split():
         shutil.copyfile(driver / "lib" / name, simulator / "lib" / name)
-    # The driver compiles shaders against these headers as it runs.
-    shutil.copytree(driver / "include/CL", simulator / "include/CL")
+    (simulator / _SHADER_HEADER).parent.mkdir(parents=True)
+    shutil.copyfile(driver / _SHADER_HEADER, simulator / _SHADER_HEADER)
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     sources = sorted((install_prefix() / "share/nnsl/timvx").glob("*.cpp"))
     flags = [

@@ -1,4 +1,4 @@
-"""The conformance binary's built-in cases. NumPy computes what each expects; no kernel of ours does.
+"""The conformance binary's built-in cases. NumPy, and no kernel of ours, gives what each expects.
 
 `python -m conformance.cases` writes conformance/builtin.cases again.
 """

@@ -4,10 +4,12 @@ import sys
 
 import typer
 
-from devboard import BoardError
-from nnsl.cli import install, models, vectors
+from cts_runner import NoTestsError
+from devboard import BoardError, UnknownDeviceError
+from nnsl.cli import boards, bringup, install, models, vectors
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, NnslError
+from vintf import ManifestError
 
 app = typer.Typer(
     help="Run models through an NNAPI support library, and bring one up on a board.",
@@ -15,11 +17,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (models, vectors, install):
+for group in (bringup, models, boards, vectors, install):
     app.add_typer(group.commands)
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
     InputError: ExitStatus.BAD_INPUT,
+    NoTestsError: ExitStatus.BAD_INPUT,
+    UnknownDeviceError: ExitStatus.BAD_INPUT,
+    ManifestError: ExitStatus.ENVIRONMENT,
     NnslError: ExitStatus.ENVIRONMENT,
     BoardError: ExitStatus.ENVIRONMENT,
     OSError: ExitStatus.ENVIRONMENT,

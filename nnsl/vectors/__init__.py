@@ -55,4 +55,4 @@ def _documents(spec: Path) -> Iterator[dict[str, Any]]:
     document = json.loads(content)
     if document["format"] != 1:
         raise InputError(f"it has format {document['format']}, not 1")
-    return iter(document["cases"])
+    return (case for case in document["cases"])

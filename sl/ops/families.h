@@ -12,9 +12,12 @@
   X(comparison)                                                                                   \
   X(concatenation)                                                                                \
   X(controlFlow)                                                                                  \
-  X(conversion) X(convolution) X(detection) X(elementwise) X(fullyConnected) X(lookup) X(lstm)    \
-      X(matmul) X(normalization) X(pad) X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) \
-          X(region) X(reshape) X(resize) X(rnn) X(sampling) X(slice) X(softmax)
+  X(conversion)                                                                                   \
+  X(convolution)                                                                                  \
+  X(detection)                                                                                    \
+  X(elementwise) X(fullyConnected) X(lookup) X(lstm) X(matmul) X(normalization) X(pad) X(pooling) \
+      X(quantizedLstm) X(rearrangement) X(reduction) X(region) X(reshape) X(resize) X(rnn)        \
+          X(sampling) X(slice) X(softmax)
 
 namespace nnsl {
 

@@ -5,6 +5,7 @@
 
 #include "consumer/execution.h"
 #include "model/serialize.h"
+#include "ops/registry.h"
 
 namespace py = pybind11;
 
@@ -141,6 +142,27 @@ SupportLibrary open(const std::string& path) {
   return library;
 }
 
+// Each operation's name, types, and forms as the names of their inputs and outputs.
+py::list describeOperations() {
+  const auto names = [](const OperandList& operands) {
+    std::vector<std::string> list;
+    for (const OperandSpec& spec : operands) {
+      list.push_back(concat(spec.mayEndBefore ? "[" : "", spec.name, spec.isOptional ? "?" : "",
+                            spec.repeats ? "..." : ""));
+    }
+    return list;
+  };
+  py::list operations;
+  for (int32_t code = 0; code < kOperationTypeCount; ++code) {
+    const Definition& definition = definitionOf(static_cast<OperationType>(code));
+    py::list forms;
+    for (const Form& form : definition.forms)
+      forms.append(py::make_tuple(names(form.inputs), names(form.outputs)));
+    operations.append(py::make_tuple(toString(definition.type), toString(definition.types), forms));
+  }
+  return operations;
+}
+
 void defineError(py::module_& module) {
   static const py::handle type = py::exception<Error>(module, "Error").release();
   py::register_exception_translator([](std::exception_ptr thrown) {
@@ -158,6 +180,7 @@ void defineError(py::module_& module) {
 PYBIND11_MODULE(core, module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   defineError(module);
+  module.def("operations", describeOperations);
 
   py::class_<ModelDraft, std::shared_ptr<ModelDraft>>(module, "Draft")
       .def(py::init())

@@ -5,6 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+def operations() -> list[tuple[str, str, list[tuple[list[str], list[str]]]]]:
+    """Return each operation's name, types, and forms as the names of inputs and outputs."""
+
 class Error(Exception):
     """Its arguments are the name of NNAPI's result code, and the cause."""
 

@@ -7,14 +7,15 @@
 #include "backends/cpu/reference/elements.h"
 #include "backends/cpu/reference/indexing.h"
 
-#define NNSL_KERNEL_FAMILIES(X)                                                                \
-  X(binary)                                                                                    \
-  X(convolution)                                                                               \
-  X(detection)                                                                                 \
-  X(lookup)                                                                                    \
-  X(matrix)                                                                                    \
-  X(movement) X(normalization) X(pooling) X(quantizedLstm) X(recurrent) X(reduction) X(region) \
-      X(resize) X(sampling) X(unary)
+#define NNSL_KERNEL_FAMILIES(X) \
+  X(binary)                     \
+  X(convolution)                \
+  X(detection)                  \
+  X(lookup)                     \
+  X(matrix)                     \
+  X(movement)                   \
+  X(normalization)              \
+  X(pooling) X(quantizedLstm) X(recurrent) X(reduction) X(region) X(resize) X(sampling) X(unary)
 
 namespace nnsl::cpu {
 

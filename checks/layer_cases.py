@@ -1,0 +1,184 @@
+"""Seeded random layers of each kind that nnsl-cpu has tuned kernels for, with nnsl-ref's results.
+
+`python -m checks.layer_cases COUNT FILE` writes them for the conformance binary. 8-bit results must
+match exactly, and floats lie on a grid on which the order of a sum does not matter.
+"""
+
+import math
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from nnsl import Model, Operand, OperandType, Padding, TensorType
+from nnsl.model import Array, Input
+from nnsl.vectors import Case, encode_cases
+
+T = TypeVar("T")
+
+_CHANNELS = (1, 2, 3, 4, 7, 8, 12, 16, 17, 24, 32, 40, 65, 100)
+
+
+class _Layer:
+    """Each public method adds one kind of layer, and returns its output."""
+
+    def __init__(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        self._dtype = self._pick("float32", "uint8", "int8")
+        self.model = Model()
+        self.inputs: list[Array] = []
+
+    def convolution(self) -> Operand:
+        x, window = self._image(), self._pick((1, 1), (1, 1), (3, 3), (2, 5), (3, 1))
+        shape = (self._pick(*_CHANNELS), *window, x.type.shape[3])
+        *tensors, output = self._weighted(x, shape, axis=0)
+        return self.model.apply(
+            "CONV_2D", *tensors, *self._sliding(), *self._dilated(), output=output
+        )
+
+    def depthwise(self) -> Operand:
+        x, multiplier = self._image(), self._pick(1, 1, 1, 2, 3)
+        shape = (
+            1,
+            *self._pick((3, 3), (3, 3), (5, 5), (1, 4), (2, 2)),
+            x.type.shape[3] * multiplier,
+        )
+        *tensors, output = self._weighted(x, shape, axis=3)
+        inputs = [*tensors, *self._sliding(), multiplier, *self._dilated()]
+        return self.model.apply("DEPTHWISE_CONV_2D", *inputs, output=output)
+
+    def fully_connected(self) -> Operand:
+        x = self._input(self._pick(1, 2, 9, 50), self._pick(*_CHANNELS, 640))
+        *tensors, output = self._weighted(
+            x, (self._pick(*_CHANNELS, 301), x.type.shape[1]), axis=None
+        )
+        return self.model.apply("FULLY_CONNECTED", *tensors, self._activation(), output=output)
+
+    def pool(self) -> Operand:
+        size = self._pick((2, 2), (3, 3), (7, 4))
+        inputs = [self._image(), Padding.SAME, *self._strides(), *size, self._activation()]
+        return self.model.apply(self._pick("AVERAGE_POOL_2D", "MAX_POOL_2D"), *inputs)
+
+    def add(self) -> Operand:
+        x = self._image()
+        return self.model.apply(
+            "ADD", x, self._input(*x.type.shape), self._activation(), output=self._type()
+        )
+
+    def activation(self) -> Operand:
+        return self.model.apply(
+            self._pick("RELU", "RELU1", "RELU6", "HARD_SWISH"), self._image(), output=self._type()
+        )
+
+    def resize(self) -> Operand:
+        size, corners = (
+            self._pick((5, 3), (33, 40)),
+            self._pick((True, False), (False, True), (False, False)),
+        )
+        return self.model.apply("RESIZE_BILINEAR", self._image(), *size, False, *corners)
+
+    def pad(self) -> Operand:
+        return self.model.apply("PAD", self._image(), self._random.integers(0, 2, (4, 2)))
+
+    def mean(self) -> Operand:
+        return self.model.apply(
+            "MEAN", self._image(), [1, 2], self._pick(0, 1), output=self._type()
+        )
+
+    def _pick(self, *choices: T) -> T:
+        return choices[self._random.integers(len(choices))]
+
+    def _activation(self) -> int:
+        return self._pick(0, 0, 1, 2, 3)
+
+    def _strides(self) -> tuple[int, int]:
+        return self._pick((1, 1), (1, 1), (2, 2), (3, 2))
+
+    def _sliding(self) -> list[Input]:
+        """Explicit padding is wide enough for any window here."""
+        padding: list[Input] = self._pick([Padding.SAME], [Padding.SAME], [3, 5, 8, 0])
+        return [*padding, *self._strides()]
+
+    def _dilated(self) -> list[Input]:
+        return [self._activation(), False, *self._pick((1, 1), (1, 1), (1, 1), (2, 2), (1, 2))]
+
+    def _type(self, scale: float | None = None) -> TensorType:
+        if self._dtype == "float32":
+            return TensorType.of("float32")
+        # Powers of two make ties, where roundings differ.
+        scale = scale or self._pick(2**-4, self._random.uniform(0.01, 0.2))
+        zero_point = self._pick(0, 128, 255, int(self._random.integers(256))) + int(
+            np.iinfo(self._dtype).min
+        )
+        return TensorType.of(self._dtype, (), scale, zero_point)
+
+    def _values(self, type: TensorType) -> Array:
+        if type.dtype == np.float32:
+            return (self._random.integers(-16, 17, type.shape) / 16).astype(np.float32)
+        return self._random.integers(0, 256, type.shape).astype(type.dtype)
+
+    def _input(self, *shape: int) -> Operand:
+        type = self._type().reshaped(shape)
+        self.inputs.append(self._values(type))
+        return self.model.input(type)
+
+    def _image(self) -> Operand:
+        return self._input(
+            self._pick(1, 1, 2),
+            self._pick(1, 4, 9, 23),
+            self._pick(1, 5, 8, 26),
+            self._pick(*_CHANNELS),
+        )
+
+    def _weighted(
+        self, x: Operand, shape: tuple[int, ...], axis: int | None
+    ) -> tuple[Operand, Operand, Operand, TensorType]:
+        """Return the data, the weights, the bias and the output's type."""
+        weights, channels = self._type().reshaped(shape), shape[axis or 0]
+        if self._dtype == "float32":
+            bias = self.model.constant(self._values(weights.reshaped([channels])))
+            return x, self.model.constant(self._values(weights)), bias, self._type()
+        product = x.type.scale * weights.scale
+        spread = 100 * math.sqrt(math.prod(shape) / channels)
+        output = self._type(product * self._pick(spread, spread, 256.0, 2.0, 0.3))
+        biases = self._random.integers(-3000, 3000, channels)
+        if axis is not None and self._pick(True, False):
+            # Converters give a channel that is never active a tiny scale and a huge bias.
+            factors = self._random.choice([1, 0.5, 0.77, 1.9, 3e-7], channels)
+            biases = np.where(factors < 1e-6, biases * 600_000, biases)
+            scales = tuple(factors * weights.scale)
+            weights = TensorType(
+                OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, shape, 0, 0, scales, axis
+            )
+            product = 0
+        bias = self.model.constant(biases, replace(TensorType.of("int32"), scale=product))
+        return x, self.model.constant(self._values(weights), weights), bias, output
+
+
+_KINDS = (
+    *[_Layer.convolution, _Layer.depthwise] * 3,
+    _Layer.fully_connected,
+    _Layer.pool,
+    _Layer.add,
+    _Layer.activation,
+    _Layer.resize,
+    _Layer.pad,
+    _Layer.mean,
+)
+
+
+def layer_case(seed: int) -> Case:
+    layer, kind = _Layer(seed), _KINDS[seed % len(_KINDS)]
+    layer.model.outputs = [kind(layer)]
+    expected = layer.model.compile("nnsl-ref")(*layer.inputs)
+    return Case(
+        f"{kind.__name__}_{seed}", layer.model, layer.inputs, expected, quantized_tolerance=0
+    )
+
+
+if __name__ == "__main__":
+    Path(sys.argv[2]).write_bytes(
+        encode_cases([layer_case(seed) for seed in range(int(sys.argv[1]))])
+    )
