@@ -34,9 +34,7 @@ def main() -> None:
     )
     rounds = [[seconds(library, draft) for draft in drafts] for _ in range(11)]
     short, long = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(
-        f"10,000 operations: {short * 1e3:.1f} ms; 100,000: {long * 1e3:.1f} ms; ratio {long / short:.1f}"
-    )
+    print(f"10,000 operations: {short:.4f} s; 100,000: {long:.4f} s; ratio {long / short:.1f}")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,13 @@ class _Layer:
 
     def pool(self) -> Operand:
         size = self._pick((2, 2), (3, 3), (7, 4))
-        inputs = [self._image(), Padding.SAME, *self._strides(), *size, self._activation()]
+        inputs: list[Input] = [
+            self._image(),
+            Padding.SAME,
+            *self._strides(),
+            *size,
+            self._activation(),
+        ]
         return self.model.apply(self._pick("AVERAGE_POOL_2D", "MAX_POOL_2D"), *inputs)
 
     def add(self) -> Operand:

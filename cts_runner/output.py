@@ -11,7 +11,7 @@ MAX_OUTPUT_BYTES = 64 * 1024
 
 _RUN = re.compile(rb"\[ RUN      \] (\S+)$")
 _END = re.compile(
-    rb"\[( {7}OK |  FAILED  |  SKIPPED )\] ([^\s,]+)(?:, where .*)?(?: \((\d+) ms\))?$"
+    rb"\[( {7}OK |  FAILED  |  SKIPPED )\] ([^\s,]+)(?:, where .*?)?(?: \((\d+) ms\))?$"
 )
 _OUTCOMES = {b"OK": Outcome.PASSED, b"FAILED": Outcome.FAILED, b"SKIPPED": Outcome.SKIPPED}
 _UNSUPPORTED = "Early termination of test because vendor service"

@@ -69,7 +69,6 @@ def installed_bundle(device: str) -> Bundle:
 def bring_up(job: Bringup, progress: Progress | None = None) -> Run:
     """Run the job, and write its reports to `job.out`."""
     progress = progress or Progress()
-    bundle, cases = installed_bundle(job.device), _case_files(job.cases)
     # A report from an earlier run must not pass for this one's.
     try:
         job.out.mkdir(parents=True, exist_ok=True)
@@ -77,6 +76,7 @@ def bring_up(job: Bringup, progress: Progress | None = None) -> Run:
             (job.out / name).unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write reports to {job.out}: {error.strerror}") from error
+    bundle, cases = installed_bundle(job.device), _case_files(job.cases)
     with _board(job.serial, progress) as (board, journal):
         deployed = deploy(board, journal, bundle, job.mode, job.device, progress.step)
         for file in cases:

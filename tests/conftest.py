@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,8 +7,40 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from devboard import AdbServer, Board, private_adb_server
+from devboard.virtual import VirtualBoard
+from nnsl import paths, sdk
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+PROJECT = Path(__file__).parents[1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as failed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home_and_adb_server(tmp_path_factory):
+    """Keep the tests off the user's boards, journals and adb server. Simulators are shared."""
+    home = tmp_path_factory.mktemp("home")
+    if paths.cache_dir().exists():
+        (home / "cache").symlink_to(paths.cache_dir())
+    with pytest.MonkeyPatch.context() as patch, private_adb_server(home / "adb") as server:
+        patch.setenv("NNSL_HOME", str(home))
+        patch.setenv("ANDROID_ADB_SERVER_PORT", str(server.port))
+        for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "NNSL_DEVICES", "NNSL_ISA"):
+            patch.delenv(name, raising=False)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -19,17 +52,93 @@ def test_data():
 
 
 @pytest.fixture(scope="session")
-def run_nnsl():
-    """Run the command line in a process of its own, with extra environment variables."""
+def models(test_data):
+    return test_data / "models"
 
-    def run(*arguments, cwd=None, timeout=600, **environment):
-        return subprocess.run(
-            [sys.executable, "-m", "nnsl", *map(str, arguments)],
-            env=os.environ | {name: str(value) for name, value in environment.items()},
-            cwd=cwd,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
+
+@pytest.fixture(scope="session")
+def outside_tool(test_data):
+    """Run one of the checkers that lie beside the shared data, on the installed library."""
+
+    def run(name, *arguments, library=None, **environment):
+        tool = test_data.parent / "tools" / name
+        if not tool.exists():
+            pytest.skip(f"{tool} is missing")
+        command = [sys.executable, tool, library or paths.binary_path("library"), *arguments]
+        return run_program(*command, NNSL_LOG=0, **environment)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def npu():
+    if not sdk.is_installed(sdk.Sdk.TIMVX):
+        pytest.skip("VeriSilicon's simulator is not installed: nnsl sdk install timvx")
+    return "vsi-device-0"
+
+
+def run_program(*command, cwd=None, timeout=1200, **environment):
+    return subprocess.run(
+        list(map(str, command)),
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+    )
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a program, with extra environment variables."""
+    return run_program
+
+
+@pytest.fixture(scope="session")
+def run_nnsl():
+    return lambda *arguments, **options: run_program(
+        sys.executable, "-m", "nnsl", *arguments, **options
+    )
+
+
+@pytest.fixture(scope="session")
+def conformance():
+    """Run the conformance binary; by default on nnsl-cpu in its own process."""
+
+    def run(*arguments, library=None, device="nnsl-cpu", **environment):
+        target = ["--library", library or paths.binary_path("library"), "--device", device]
+        return run_program(paths.binary_path("conformance"), *target, *arguments, **environment)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compile a file of tests/support, and return the result's path."""
+
+    def compile(source, output, *flags):
+        if not shutil.which("c++"):
+            pytest.skip("there is no C++ compiler")
+        target = tmp_path_factory.mktemp("built") / output
+        command = ["c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{PROJECT}/sl/include"]
+        done = run_program(*command, PROJECT / "tests/support" / source, *flags, "-o", target)
+        if "gtest/gtest.h: No such file" in done.stderr:
+            pytest.skip("GoogleTest is not installed")
+        assert done.returncode == 0, done.stderr
+        return target
+
+    return compile
+
+
+@pytest.fixture
+def virtual():
+    """A new virtual board behind the tests' adb server."""
+    started = VirtualBoard.start(paths.boards_dir(), AdbServer(), outlives_caller=False)
+    yield started
+    started.stop(AdbServer())
+
+
+@pytest.fixture
+def board(virtual):
+    return Board(virtual.serial)

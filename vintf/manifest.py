@@ -107,6 +107,8 @@ class Manifest:
     def _root_end(self) -> int:
         """Return where the closing tag starts, or the empty element ends. lxml keeps no offsets."""
         parser, ends = expat.ParserCreate(), []
+        # Only with this handler does expat move past an empty element before it reports its end.
+        parser.StartElementHandler = lambda *_: None
         parser.EndElementHandler = lambda _: ends.append(parser.CurrentByteIndex)
         parser.Parse(self._content[self._start :], True)
         return self._start + ends[-1]

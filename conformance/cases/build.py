@@ -48,7 +48,7 @@ class Tensor:
             unit = replace(type, zero_point=0).dequantize(np.ones(values.shape))
             limits = np.iinfo(type.dtype)
             values = np.clip(np.round(values / unit) + type.zero_point, limits.min, limits.max)
-        return values.astype(type.dtype) + type.dtype.type(0)
+        return np.asarray((values + 0.0).astype(type.dtype))
 
 
 def constant(values: Array) -> Tensor:

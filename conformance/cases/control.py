@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnsl import Model, TensorType
+from nnsl.model import Input
 from nnsl.vectors import Case
 
 _DATA, _COUNT, _FLAG = (
@@ -18,7 +19,12 @@ _X = np.array([0.5, -1.25, 2], np.float32)
 def cases() -> Iterator[Case]:
     for name, flag, result in (("if_true", True, _X + _X), ("if_false", False, _X * _X)):
         model = Model()
-        inputs = [model.input(_FLAG), _doubling("ADD"), _doubling("MUL"), model.input(_DATA)]
+        inputs: list[Input] = [
+            model.input(_FLAG),
+            _doubling("ADD"),
+            _doubling("MUL"),
+            model.input(_DATA),
+        ]
         model.outputs = model.add("IF", inputs, [_DATA])
         yield Case(name, model, [np.array([flag]), _X], [result])
     turns = np.array([5], np.int32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from conformance.cases.build import FLOAT, REAL, Tensor, fixed, numbers, spanning, variants
 from nnsl import OperandType, TensorType
+from nnsl.model import Array
 from nnsl.vectors import Case
 
 
@@ -54,7 +55,7 @@ def _lookups() -> Iterator[Case]:
     table, rows = numbers("table")(4, 3), np.array([2, 0, 2])
     yield from variants("gather", [table, 1, rows], table[:, rows])
     yield from variants("embedding_lookup", [rows, table], table[rows])
-    found = [table[[3, 0, 1]] * [[1], [0], [1]], fixed([1, 0, 1], "uint8", 1)]
+    found: list[Array | Tensor] = [table[[3, 0, 1]] * [[1], [0], [1]], fixed([1, 0, 1], "uint8", 1)]
     keys = [np.array([40, 5, 7]), np.array([-3, 7, 9, 40])]
     yield from variants("hashtable_lookup", [*keys, table], found, ["float32"])
     outside = [np.array([4]), table]

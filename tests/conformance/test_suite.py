@@ -1,0 +1,73 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from checks import operation_table
+from conformance.cases import all_cases
+from nnsl import OperationType
+from nnsl.paths import binary_path
+from nnsl.vectors import encode_cases
+
+
+def test_the_built_in_cases_are_current_and_cover_every_operation():
+    cases = all_cases()
+    stored = Path(__file__).parents[2] / "conformance/builtin.cases"
+    assert encode_cases(cases) == stored.read_bytes(), "run python -m conformance.cases"
+    assert {each.type for case in cases for each in case.model.operations} == set(OperationType)
+    assert len({case.name for case in cases}) == len(cases)
+
+
+def test_the_table_of_operations_is_current():
+    assert operation_table.PAGE.read_text() == operation_table.render()
+
+
+@pytest.mark.parametrize("device", ["nnsl-cpu", "nnsl-ref"])
+def test_the_built_in_suite_passes_with_no_skip(conformance, device):
+    done = conformance(device=device)
+    assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
+
+
+def test_the_npu_passes_or_declines_the_quantized_cases(conformance, npu):
+    done = conformance("--gtest_filter=*Coupling*:*Caching*quant8", device=npu)
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert int(re.search(r"PASSED  \] (\d+)", done.stdout)[1]) >= 25
+
+
+@pytest.fixture(scope="module")
+def wrong_library(build):
+    return build("wrong_library.cpp", "libwrong.so", "-shared", "-fPIC", "-ldl")
+
+
+FAULTS = [
+    ("GeneratedTest", "idle burst", "reused in a burst"),
+    ("DynamicOutputShapeTest", "hides short buffers", "a short buffer gives NO_ERROR"),
+    ("MemoryDomainTest", "idle copy", "never written"),
+    ("FencedComputeTest", "ignores fences", "values are wrong"),
+    ("QuantizationCouplingTest", "refuses int8", "only the uint8 form"),
+    ("InfiniteLoopTimeoutTest", "hides endless loops", "not a missed deadline"),
+    ("DeadlineTest", "no deadlines", "MISSED_DEADLINE"),
+    ("ValidationTest", "takes any scale", "accepted in which operand 0 has a negative scale"),
+    ("CompilationCachingTest", "trips on its cache", "from the cache"),
+    ("CompilationCachingSecurityTest", "trips on its cache", "with an altered cache"),
+]
+
+
+@pytest.mark.parametrize(("group", "fault", "message"), FAULTS)
+def test_each_group_fails_a_wrong_library(conformance, wrong_library, group, fault, message):
+    def run(name):
+        return conformance(
+            f"--gtest_filter=*/{group}.*",
+            library=wrong_library,
+            FAULT=name,
+            REAL_LIBRARY=binary_path("library"),
+        )
+
+    assert run("none").returncode == 0
+    done = run(fault)
+    assert done.returncode == 1 and message in done.stdout
+
+
+def test_no_group_is_without_its_fault(conformance):
+    groups = re.findall(r"^\w+/(\w+)\.$", conformance("--gtest_list_tests").stdout, re.M)
+    assert sorted(groups) == sorted(group for group, _, _ in FAULTS)

@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import nnsl
+from nnsl.paths import binary_path
+
+
+@pytest.fixture
+def compile_and_run(tmp_path, monkeypatch):
+    """Return a function that runs a layer through the cache, and tells what the trace says."""
+    monkeypatch.setenv("NNSL_TRACE", str(tmp_path / "trace"))
+    # A copy is loaded afresh, so it reads the setting.
+    library = nnsl.SupportLibrary(shutil.copy(binary_path("library"), tmp_path))
+
+    def run(factor, device="nnsl-cpu"):
+        model = nnsl.Model()
+        x = model.input(nnsl.TensorType.of("uint8", [1, 40], 1.0))
+        weights = model.constant(np.eye(40) * factor, nnsl.TensorType.of("uint8", scale=1.0))
+        bias = model.constant(np.zeros(40), nnsl.TensorType.of("int32", scale=1.0))
+        model.outputs = [model.apply("FULLY_CONNECTED", x, weights, bias, 0)]
+        values = np.arange(40, dtype=np.uint8)[None]
+        (result,) = model.compile(device, library=library, cache_dir=tmp_path / "cache")(values)
+        assert (result == values * factor).all()
+        compilation, execution = map(json.loads, (tmp_path / "trace").read_text().splitlines()[-2:])
+        assert (execution["event"], execution["device"]) == ("execution", device)
+        assert execution["operations"] == {"FULLY_CONNECTED": 1}
+        return compilation["cache"]
+
+    return run
+
+
+def test_the_second_compilation_is_a_hit(compile_and_run):
+    assert [compile_and_run(2), compile_and_run(2), compile_and_run(3)] == ["miss", "hit", "miss"]
+
+
+def test_the_npu_caches_its_network_binary(npu, compile_and_run):
+    assert [compile_and_run(2, npu), compile_and_run(2, npu)] == ["miss", "hit"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-1],
+        lambda content: content + b"\0",
+        lambda content: content[:-9] + b"\x77" + content[-8:],
+        lambda content: content[:4] + b"\x02" + content[5:],
+        lambda content: b"",
+    ],
+    ids=["short", "long", "altered", "newer", "empty"],
+)
+def test_a_damaged_entry_is_rebuilt(compile_and_run, tmp_path, damage):
+    compile_and_run(2)
+    (entry,) = (tmp_path / "cache").iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [compile_and_run(2), compile_and_run(2)] == ["miss", "hit"]
+
+
+def test_another_models_entry_under_the_same_token_is_not_used(compile_and_run, tmp_path):
+    compile_and_run(2)
+    (first,) = (tmp_path / "cache").iterdir()
+    compile_and_run(3)
+    (second,) = set((tmp_path / "cache").iterdir()) - {first}
+    end_of_token = 12 + 32
+    second.write_bytes(second.read_bytes()[:end_of_token] + first.read_bytes()[end_of_token:])
+    assert compile_and_run(3) == "miss"

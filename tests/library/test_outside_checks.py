@@ -1,0 +1,78 @@
+"""The library, judged by programs that share no code with it."""
+
+import re
+
+import numpy as np
+import pytest
+
+import nnsl
+import nnsl.inputs
+
+MODELS = """
+    ad01_int8 coco_ssd_mobilenet_v1_1.0_quant_2018_06_29 deeplabv3_mnv2_dm05_pascal_quant
+    face_detection_short_range kws_ref_model mobilenet_v1_0.25_128_quant
+    mobilenet_v1_0.25_224_1_default_1 mobilenet_v1_0.75_192_quant
+    mobilenet_v1_1.0_224_quant_embedding_extractor mobilenet_v2_1.0_224_quant pretrainedResnet_quant
+    tf2_mobilenet_v2_1.0_224_ptq trained_lstm vww_96_int8
+"""
+# The delegate offers no library these.
+KEPT_BY_TFLITE = {"coco": "TFLite_Detection_PostProcess", "deep": "ARG_MAX"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--dynamic-outputs"]], ids=["fixed", "dynamic"])
+@pytest.mark.parametrize("device", ["nnsl-cpu", "nnsl-ref"])
+def test_every_shared_vector_passes(outside_tool, test_data, device, flags):
+    done = outside_tool(
+        "slcheck.py",
+        "--device",
+        device,
+        "--vectors",
+        test_data / "vectors",
+        *flags,
+        NNSL_DEVICES=device,
+    )
+    assert re.fullmatch(r"\d{4} passed, 0 failed, 0 skipped", done.stdout.splitlines()[-1]), (
+        done.stdout[-2000:]
+    )
+
+
+def test_a_sample_of_the_shared_vectors_has_no_failure_on_the_npu(outside_tool, test_data, npu):
+    options = ["--sample", 150, "--seed", 2, "--timeout", 300]
+    done = outside_tool("slcheck.py", "--device", npu, "--vectors", test_data / "vectors", *options)
+    passed, failed, _ = map(int, re.findall(r"\d+", done.stdout.splitlines()[-1]))
+    assert failed == 0 and passed > 10, done.stdout[-2000:]
+
+
+@pytest.mark.parametrize("weights", [[], ["--by-pointer"]], ids=["descriptor", "pointer"])
+@pytest.mark.parametrize("name", MODELS.split())
+def test_tflites_delegate_runs_a_model_as_its_reference_kernels_do(
+    outside_tool, models, name, weights
+):
+    pytest.importorskip("ai_edge_litert")
+    path = models / f"{name}.tflite"
+    model = nnsl.load_tflite(path)
+    takes_image = model.inputs[0].type.shape[3:] == (3,)
+    image = ["--image", models / "grace_hopper.bmp"] if takes_image else []
+    done = outside_tool("tflite_client.py", path, "--device", "nnsl-cpu", *image, *weights)
+    assert done.returncode == 0, done.stderr
+    assert "in 1 partition" in done.stdout
+    assert re.findall("reference kernels: (.*)", done.stdout) == [
+        kept for start, kept in KEPT_BY_TFLITE.items() if name.startswith(start)
+    ]
+
+    outputs = re.findall(
+        r"output \d+ (\w+) .*max difference (\S+), (\d+) of (\d+) differ", done.stdout
+    )
+    first = (
+        nnsl.inputs.image_input(image[1], model.inputs[0].type)
+        if image
+        else nnsl.inputs.noise_inputs([model.inputs[0].type])[0]
+    )
+    for (dtype, difference, differing, count), ours in zip(
+        outputs, model.compile()(first), strict=True
+    ):
+        if dtype == "int64":
+            # DeepLab's classes. tests/python/test_run.py traces these pixels to its QUANTIZE.
+            assert int(differing) < int(count) / 200
+        else:
+            assert float(difference) <= (1e-4 * np.ptp(ours) if dtype == "float32" else 1)

@@ -1,0 +1,105 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import nnsl
+from nnsl import InputError, Model, TensorType
+from nnsl.paths import binary_path
+
+
+def doubling(type):
+    model = Model()
+    x = model.input(type)
+    model.outputs = [model.apply("ADD", x, x, nnsl.Activation.NONE)]
+    return model
+
+
+def test_the_cpu_devices_are_always_there():
+    assert [(each.name, each.kind) for each in nnsl.devices()[:2]] == [
+        ("nnsl-cpu", "cpu"),
+        ("nnsl-ref", "cpu"),
+    ]
+
+
+def test_an_open_shape_follows_each_input():
+    double = doubling(TensorType.of("float32", [0, 2])).compile()
+    for rows in (1, 50, 3):
+        values = np.arange(2 * rows, dtype=np.float32).reshape(2, rows).T
+        assert np.array_equal(double(values)[0], 2 * values)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ([np.zeros(3, np.int32)], r"must have the shape \[2\], not \[3\]"),
+        ([np.zeros(2, np.float32)], "must hold int32, not float32"),
+        ([[1.5, 2]], "must hold int32, not float64"),
+        ([[2**40, 2]], "must hold int32, not int64"),
+        ([["a", "b"]], "must hold int32"),
+        ([None], "cannot be omitted"),
+        ([], "takes 1 inputs, not 0"),
+    ],
+)
+def test_a_wrong_input_is_named(given, cause):
+    with pytest.raises(InputError, match=cause):
+        doubling(TensorType.of("int32", [2])).compile()(*given)
+
+
+def test_weights_are_borrowed_and_kept_alive():
+    model, weights = Model(), np.ones(1000, np.float32)
+    model.outputs = [model.apply("SUB", model.input(TensorType.of("float32", [1000])), weights, 0)]
+    subtract = model.compile()
+    weights[0] = 5
+    del model, weights
+    assert subtract(np.zeros(1000, np.float32))[0][:2].tolist() == [-5, -1]
+
+
+def test_other_threads_run_during_a_computation():
+    """The loop ends only when this thread changes its input, which is not copied."""
+    flags = TensorType.of("bool", [1])
+    condition, body, model = Model(), Model(), Model()
+    for graph in (condition, body):
+        graph.outputs = [
+            graph.apply("LOGICAL_OR", graph.input(flags), graph.input(flags), output=flags)
+        ]
+    body.operations[0] = nnsl.Operation(
+        nnsl.OperationType.LOGICAL_AND, body.operations[0].inputs, body.operations[0].outputs
+    )
+    model.outputs = model.add(
+        "WHILE", [condition, body, model.input(flags), model.input(flags)], [flags]
+    )
+    goes_on = np.array([True])
+    threading.Timer(0.1, goes_on.fill, [False]).start()
+    assert model.compile()([False], goes_on)[0].tolist() == [False]
+
+
+def test_threads_share_a_compiled_model():
+    double = doubling(TensorType.of("float32", [0])).compile()
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda n: double(np.full(n, n, np.float32))[0], range(1, 200)))
+    assert all(result.tolist() == [2 * n] * n for n, result in enumerate(results, 1))
+
+
+def test_an_operand_of_another_model_is_refused():
+    model = doubling(TensorType.of("float32", [2]))
+    model.outputs = doubling(TensorType.of("float32", [2])).outputs
+    with pytest.raises(InputError, match="belongs to another model"):
+        model.compile()
+
+
+def test_a_file_that_is_no_support_library_is_named(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        nnsl.SupportLibrary(tmp_path / "missing.so")
+    with pytest.raises(InputError, match="is not a support library"):
+        nnsl.SupportLibrary(next(binary_path("library").parents[1].glob("core*.so")))
+
+
+def test_two_devices_share_a_model_by_what_each_supports(npu):
+    model = Model()
+    x = model.input(TensorType.of("float32", [4]))
+    model.outputs = [model.apply("RELU", model.apply("NEG", model.apply("RELU1", x)))]
+    with pytest.raises(InputError, match=r"\(NEG\) is not supported: the TIM-VX back end"):
+        model.compile(npu)
+    assert model.compile([npu, "nnsl-cpu"])([-3, -0.5, 0, 2])[0].tolist() == [1, 0.5, 0, 0]

@@ -1,0 +1,142 @@
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+import nnsl
+from nnsl.paths import binary_path
+
+SERVICE = [binary_path("service"), "--library", binary_path("library")]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def folder():
+    """Short, since a socket's path is limited."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
+
+
+@pytest.fixture
+def service(folder, monkeypatch):
+    path = folder / "socket"
+    monkeypatch.setenv("NNSL_SOCKET", str(path))
+    arguments = [
+        "--mode",
+        "socket",
+        "--socket",
+        path,
+        "--device",
+        "nnsl-cpu",
+        "--device",
+        "nnsl-ref=oracle",
+    ]
+    with subprocess.Popen([*SERVICE, *arguments], env=os.environ | {"NNSL_LOG": "0"}) as process:
+        eventually(lambda: path.exists() and path.stat().st_mode & 0o777 == 0o600)
+        yield process
+        process.kill()
+
+
+@pytest.fixture
+def negate(service, folder):
+    model = nnsl.Model()
+    model.outputs = [model.apply("NEG", model.input(nnsl.TensorType.of("float32", [0])))]
+    client = nnsl.SupportLibrary(shutil.copy(binary_path("client"), folder))
+    assert [device.name for device in client.devices()] == ["nnsl-cpu", "oracle"]
+    return lambda: client.compile(model, "oracle")
+
+
+def test_the_whole_suite_passes_through_the_socket(service, conformance):
+    done = conformance(library=binary_path("client"))
+    assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
+
+
+def test_shared_vectors_pass_through_the_socket(service, outside_tool, test_data):
+    options = ["--device", "nnsl-cpu", "--vectors", test_data / "vectors", "--sample", 1000]
+    done = outside_tool("slcheck.py", *options, library=binary_path("client"))
+    assert done.stdout.splitlines()[-1] == "1000 passed, 0 failed, 0 skipped"
+
+
+def test_a_killed_service_gives_dead_object(service, negate):
+    compiled = negate()
+    assert compiled([1, 2])[0].tolist() == [-1, -2]
+    service.kill()
+    service.wait()
+    for attempt in (lambda: compiled([1, 2]), negate):
+        with pytest.raises(nnsl.LibraryError) as raised:
+            attempt()
+        assert raised.value.code == "DEAD_OBJECT"
+
+
+def test_a_client_that_leaves_frees_what_it_held(service, negate):
+    def descriptors():
+        return len(list(Path(f"/proc/{service.pid}/fd").iterdir()))
+
+    compiled = negate()
+    compiled([1.0] * 1000)
+    held = descriptors()
+    del compiled
+    eventually(lambda: descriptors() <= held - 3)
+
+
+@pytest.mark.parametrize(
+    ("message", "answer"),
+    [
+        (struct.pack("<IIB", 5, 99, 0), b"speaks version 99"),
+        (struct.pack("<IIB", 5, 1, 77), b"no command 77"),
+        (struct.pack("<IIB", 5, 1, 4), b"has no model"),
+        (struct.pack("<IIBI6sB", 16, 1, 2, 6, b"oracle", 3), b"lacks a descriptor"),
+        (struct.pack("<I", 0), b"cut short"),
+        (struct.pack("<I", 2**32 - 1), b""),
+    ],
+)
+def test_a_bad_message_hurts_only_its_sender(negate, folder, message, answer):
+    compiled = negate()
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(folder / "socket"))
+        connection.sendall(message)
+        received = connection.recv(1000)
+    assert answer in received if answer else received == b""
+    assert compiled([3])[0].tolist() == [-3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["--device", "nnsl-cpu"], 3, "did not declare IDevice/nnapi-sample_sl_updatable"),
+        (["--device", "gpu"], 3, "there is no device 'gpu'"),
+        (["--library", "/none.so"], 3, "/none.so"),
+        ([], 3, "has no accelerator"),
+        (["--mode", "socket"], 2, "--socket"),
+    ],
+)
+def test_the_service_exits_with_the_cause(run, folder, arguments, status, cause):
+    (folder / "declared").write_text("android.hardware.neuralnetworks.IDevice/other\n")
+    done = run(*SERVICE, *arguments, NNSL_SHIM_DIR=folder, NNSL_HOME=folder, timeout=60)
+    assert done.returncode == status and cause in done.stderr
+
+
+def test_a_second_service_does_not_take_the_socket(service, run, folder):
+    done = run(
+        *SERVICE,
+        "--mode",
+        "socket",
+        "--socket",
+        folder / "socket",
+        "--device",
+        "nnsl-cpu",
+        timeout=60,
+    )
+    assert "another service listens" in done.stderr

@@ -1,0 +1,81 @@
+// The library at REAL_LIBRARY, with the one fault that FAULT names.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "nnsl/abi.h"
+#include "nnsl/codes.h"
+
+using namespace nnsl::abi;
+
+namespace {
+
+Table real;
+constexpr int kFailed = static_cast<int>(nnsl::ResultCode::OP_FAILED);
+bool modelIsSigned = false;
+int cacheFile = -1;
+
+void breakTable(const std::string& fault, Table& table) {
+  if (fault == "idle burst") table.Execution_burstCompute = [](Execution*, Burst*) { return 0; };
+  if (fault == "idle copy") table.Memory_copy = [](const Memory*, const Memory*) { return 0; };
+  if (fault == "no deadlines")
+    table.Execution_setTimeout = [](Execution* execution, uint64_t) {
+      return real.Execution_setTimeout(execution, 1);
+    };
+  if (fault == "hides short buffers" || fault == "hides endless loops") {
+    table.Execution_compute = [](Execution* execution) {
+      return real.Execution_compute(execution) * 0;
+    };
+  }
+  if (fault == "ignores fences") {
+    table.Execution_startComputeWithDependencies = [](Execution* execution, const Event* const*,
+                                                      uint32_t, uint64_t, Event** event) {
+      const int result =
+          real.Execution_startComputeWithDependencies(execution, nullptr, 0, 0, event);
+      return result ? result : real.Event_wait(*event);
+    };
+  }
+  if (fault == "takes any scale") {
+    table.Model_addOperand = [](Model* model, const OperandType* type) {
+      OperandType mended = *type;
+      if (mended.scale < 0) mended.scale = 0;
+      return real.Model_addOperand(model, &mended);
+    };
+  }
+  if (fault == "refuses int8") {
+    table.Model_addOperand = [](Model* model, const OperandType* type) {
+      modelIsSigned |=
+          type->type == static_cast<int>(nnsl::OperandType::TENSOR_QUANT8_ASYMM_SIGNED);
+      return real.Model_addOperand(model, type);
+    };
+    table.Model_getSupportedOperationsForDevices = [](const Model*, const Device* const*, uint32_t,
+                                                      bool* supported) {
+      *supported = !modelIsSigned;
+      modelIsSigned = false;
+      return 0;
+    };
+  }
+  if (fault == "trips on its cache") {
+    table.Compilation_setCachingFromFds = [](Compilation* compilation, const int* model,
+                                             uint32_t models, const int* data, uint32_t count,
+                                             const uint8_t* token) {
+      cacheFile = model[0];
+      return real.Compilation_setCachingFromFds(compilation, model, models, data, count, token);
+    };
+    table.Compilation_finish = [](Compilation* compilation) {
+      return lseek(cacheFile, 0, SEEK_END) > 0 ? kFailed : real.Compilation_finish(compilation);
+    };
+  }
+}
+
+}  // namespace
+
+extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
+  void* library = dlopen(std::getenv("REAL_LIBRARY"), RTLD_NOW);
+  real = *reinterpret_cast<EntryPoint*>(dlsym(library, kEntryPointName))();
+  static Table table = real;
+  breakTable(std::getenv("FAULT"), table);
+  return &table;
+}
