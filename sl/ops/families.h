@@ -19,8 +19,9 @@
   X(fullyConnected)                                                                           \
   X(lookup)                                                                                   \
   X(lstm)                                                                                     \
-  X(matmul) X(normalization) X(pad) X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) \
-      X(region) X(reshape) X(resize) X(rnn) X(sampling) X(slice) X(softmax)
+  X(matmul)                                                                                   \
+  X(normalization) X(pad) X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) X(region) \
+      X(reshape) X(resize) X(rnn) X(sampling) X(slice) X(softmax)
 
 namespace nnsl {
 
