@@ -1,5 +1,6 @@
 """The `nnsl` command. It parses and prints; the work is done by typed functions elsewhere."""
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
 
 def main() -> None:
     """Run the command line; an expected failure is one line and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="nnsl")
     except tuple(_STATUS_OF_ERROR) as error:

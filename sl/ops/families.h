@@ -21,8 +21,9 @@
   X(lstm)                                                                                         \
   X(matmul)                                                                                       \
   X(normalization)                                                                                \
-  X(pad) X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) X(region) X(reshape) X(resize) \
-      X(rnn) X(sampling) X(slice) X(softmax)
+  X(pad)                                                                                          \
+  X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) X(region) X(reshape) X(resize) X(rnn) \
+      X(sampling) X(slice) X(softmax)
 
 namespace nnsl {
 
