@@ -1,34 +1,16 @@
 // Builds, compiles and runs any model through the C table, on both CPU devices.
-#include <cstdlib>
 #include <random>
 
 #include "base/fingerprint.h"
 #include "consumer/execution.h"
 #include "model/serialize.h"
 
-namespace {
-
-constexpr size_t kLargestTensor = 1 << 13, kLargestBuffer = 1 << 17;
-
-}  // namespace
-
-// Tensors are allocated through this. Refusing large ones keeps runs short, and tests that running
-// out of memory is an error like any other.
-[[gnu::visibility("default")]] void* operator new(size_t size, std::align_val_t alignment) {
-  void* memory = nullptr;
-  if (size > kLargestBuffer || posix_memalign(&memory, static_cast<size_t>(alignment), size) != 0)
-    throw std::bad_alloc();
-  return memory;
-}
-
-[[gnu::visibility("default")]] void operator delete(void* memory, std::align_val_t) noexcept {
-  std::free(memory);
-}
-
 extern "C" nnsl::abi::EntryPoint ANeuralNetworks_getSLDriverImpl;
 
 namespace nnsl::consumer {
 namespace {
+
+constexpr size_t kLargestTensor = 1 << 13;
 
 // Inputs are zeros, small numbers or any bits, and now and then omitted or of an open size.
 Result<void> setArguments(const SupportLibrary& library, abi::Execution* execution,
