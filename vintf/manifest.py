@@ -1,114 +1,209 @@
-"""A device manifest. An edit leaves every other byte as it was."""
+"""One file of a device manifest. An edit leaves every other byte as it was."""
 
-import codecs
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from xml.parsers import expat
+from enum import StrEnum
 
 from lxml import etree
 
-MAX_MANIFEST_BYTES = 4 << 20
+from vintf.document import Document, Element, text_of
+from vintf.errors import ManifestError
+from vintf.instances import Declaration, Instance
 
-_INDENT = re.compile(rb"^([ \t]+)<hal\b", re.MULTILINE)
-_HIDL_VERSION = re.compile(r"^@[\d.]+::")
+_FQNAME = re.compile(r"(?:@(?P<version>[^:]*)::)?(?P<interface>[^/]*)/?(?P<name>.*)", re.DOTALL)
+_VERSION = {"aidl": re.compile(r"[1-9]\d*"), "hidl": re.compile(r"\d+\.\d+")}
 
 
-class ManifestError(Exception):
-    """A manifest cannot be read or edited. The message names the file and the cause."""
+class Form(StrEnum):
+    """How an instance is written."""
+
+    FQNAME = "fqname"
+    INTERFACE = "interface"
 
 
 @dataclass(frozen=True)
-class Instance:
+class Hal:
+    """A `<hal>` element. `versions` are those of its `<version>` tags."""
+
     format: str
     package: str
-    interface: str
-    name: str
+    versions: list[str]
+    transport: str
+    overrides: bool
+    declarations: list[Declaration]
+    line: int
 
+    @property
+    def majors(self) -> set[str]:
+        if self.format == "aidl":
+            return {""}
+        versions = [*self.versions, *(each.version for each in self.declarations)]
+        return {version.partition(".")[0] for version in versions}
 
-def nnapi_instance(name: str) -> Instance:
-    return Instance("aidl", "android.hardware.neuralnetworks", "IDevice", name)
-
-
-def _text(element: etree._Element | None) -> str:
-    return "" if element is None else (element.text or "").strip()
+    def faults(self) -> Iterator[str]:
+        """Yield what makes libvintf refuse it."""
+        if not self.package:
+            yield "a <hal> has no <name>"
+        if self.format not in ("aidl", "hidl", "native"):
+            yield f"{self.package} has the unknown format {self.format!r}"
+        if self.format == "hidl" and self.declarations and not self.transport:
+            yield f"{self.package} is HIDL, and has no <transport>"
+        if self.format == "aidl" and len(self.versions) > 1:
+            yield f"{self.package} is AIDL, and has more than one <version>"
+        for each in self.declarations if self.format in _VERSION else ():
+            if not (each.instance.interface and each.instance.name):
+                yield f"{self.package} has an instance that is not INTERFACE/NAME"
+            elif not _VERSION[self.format].fullmatch(each.version):
+                yield f"{each.instance} has the version {each.version!r}, unfit for {self.format}"
 
 
 class Manifest:
     """`source` names the file in messages."""
 
     def __init__(self, content: bytes, source: str = "the manifest") -> None:
-        if len(content) > MAX_MANIFEST_BYTES:
-            raise ManifestError(f"{source} is larger than the limit of {MAX_MANIFEST_BYTES} bytes")
-        if b"\0" in content:
-            raise ManifestError(f"{source} is not UTF-8, the only encoding that Android reads")
-        parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-        # Android's parser allows space before the declaration; a strict one does not.
-        self._start = len(content) - len(content.removeprefix(codecs.BOM_UTF8).lstrip())
-        try:
-            self._root = etree.fromstring(content[self._start :], parser)
-        except etree.XMLSyntaxError as error:
-            line = (error.lineno or 1) + content.count(b"\n", 0, self._start)
-            raise ManifestError(
-                f"{source}, line {line}: {error.msg.partition(', line')[0]}"
-            ) from error
+        self._document = Document(content, source)
+        self.content, self.source, self._root = content, source, self._document.root
         if self._root.tag != "manifest" or self._root.get("type") != "device":
             raise ManifestError(f'{source} is not a <manifest type="device">')
-        self._content = content
+
+    @property
+    def schema_version(self) -> str:
+        return self._root.get("version", "")
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What the files of one device must agree on, as far as this one says."""
+        kernel = self._root.find("kernel")
+        values = {
+            "target-level": self._root.get("target-level"),
+            "sepolicy version": text_of(self._root.find("sepolicy/version")),
+            "kernel target-level": None if kernel is None else kernel.get("target-level"),
+        }
+        return {name: value for name, value in values.items() if value}
+
+    def hals(self) -> list[Hal]:
+        return [self._read_hal(element) for element in self._root.iterfind("hal")]
+
+    def declarations(self) -> list[Declaration]:
+        return [each for hal in self.hals() for each in hal.declarations]
 
     def instances(self) -> list[Instance]:
-        """Return the instances in either form, as `<fqname>` or under `<interface>`."""
-        found = []
-        for hal in self._root.iterfind("hal"):
-            names = [
-                _HIDL_VERSION.sub("", _text(each)).partition("/")[::2]
-                for each in hal.iterfind("fqname")
-            ]
-            names += [
-                (_text(interface.find("name")), _text(instance))
-                for interface in hal.iterfind("interface")
-                for instance in interface.iterfind("instance")
-            ]
-            found += [
-                Instance(hal.get("format", "hidl"), _text(hal.find("name")), *name)
-                for name in names
-            ]
-        return found
+        return [each.instance for each in self.declarations()]
 
-    def with_instance(self, instance: Instance, version: int) -> bytes:
-        """Return the file with an AIDL instance declared at its end, unless it has that already."""
-        if instance.format != "aidl":
+    def with_instance(
+        self, instance: Instance, version: int | str, form: Form = Form.FQNAME
+    ) -> bytes:
+        """Return the file with an instance declared, unless it has that already."""
+        wanted = Declaration(instance, str(version), self.source, 0)
+        if not _VERSION[instance.format].fullmatch(wanted.version):
+            raise ManifestError(f"{wanted.version!r} is no version for {instance.format}")
+        if any((d.instance, d.major) == (instance, wanted.major) for d in self.declarations()):
+            return self.content
+        if form is Form.INTERFACE and instance.format == "hidl":
+            # Two <version> tags with one major conflict, so it must join the one that is there.
+            for element in self._root.iterfind("hal"):
+                hal = self._read_hal(element)
+                majors = [each.partition(".")[0] for each in hal.versions]
+                if (hal.format, hal.package) == (
+                    "hidl",
+                    instance.package,
+                ) and wanted.major in majors:
+                    return self._joined(element, hal, wanted)
+        return self._document.appended(self._root, _new_hal(wanted, form))
+
+    def without_instance(self, instance: Instance) -> bytes:
+        """Return the file without an instance, in any form and at any version."""
+        manifest = self
+        while (element := manifest._removable(instance)) is not None:
+            manifest = Manifest(manifest._document.without(element), self.source)
+        return manifest.content
+
+    def _joined(self, element: Element, hal: Hal, wanted: Declaration) -> bytes:
+        if hal.versions != [wanted.version]:
             raise ManifestError(
-                f"only AIDL instances can be added, and {instance.name} is {instance.format}"
+                f"{self.source}, line {hal.line}: version {', '.join(hal.versions)} of "
+                f"{hal.package} would conflict with {wanted.version}; use the fqname form"
             )
-        if instance in self.instances():
-            return self._content
-        hal = etree.Element("hal", format="aidl")
-        fields = {
-            "name": instance.package,
-            "version": version,
-            "fqname": f"{instance.interface}/{instance.name}",
-        }
-        for tag, text in fields.items():
-            etree.SubElement(hal, tag).text = str(text)
-        indent = match[1] if (match := _INDENT.search(self._content)) else b"    "
-        etree.indent(hal, indent.decode(), level=1)
-        newline = b"\r\n" if b"\r\n" in self._content else b"\n"
-        block = (indent + etree.tostring(hal) + b"\n").replace(b"\n", newline)
+        interface = _new_interface(wanted.instance)
+        for other in element.iterfind("interface"):
+            if text_of(other.find("name")) == wanted.instance.interface:
+                return self._document.appended(other, interface[1])
+        return self._document.appended(element, interface)
 
-        end = self._root_end()
-        before, after = self._content[:end], self._content[end:]
-        if not after.startswith(b"</"):
-            return before.removesuffix(b"/>") + b">" + newline + block + b"</manifest>" + after
-        line_start = len(before.rstrip(b" \t"))
-        if before[:line_start].endswith(b"\n"):
-            return before[:line_start] + block + before[line_start:] + after
-        return before + newline + block + after
+    def _removable(self, instance: Instance) -> Element | None:
+        """Return the largest element that declares the instance, and does nothing else."""
+        for hal in self._root.iterfind("hal"):
+            named = list(_named_instances(hal))
+            for element, _ in (each for each in named if each[1] == instance):
+                if len(named) == 1 and hal.get("override") != "true":
+                    return hal
+                parent = element.getparent()
+                assert parent is not None
+                is_last = parent is not hal and len(parent.findall("instance")) == 1
+                return parent if is_last else element
+        return None
 
-    def _root_end(self) -> int:
-        """Return where the closing tag starts, or the empty element ends. lxml keeps no offsets."""
-        parser, ends = expat.ParserCreate(), []
-        # Only with this handler does expat move past an empty element before it reports its end.
-        parser.StartElementHandler = lambda *_: None
-        parser.EndElementHandler = lambda _: ends.append(parser.CurrentByteIndex)
-        parser.Parse(self._content[self._start :], True)
-        return self._start + ends[-1]
+    def _read_hal(self, hal: Element) -> Hal:
+        kind = hal.get("format", "hidl")
+        versions = [text_of(each) for each in hal.iterfind("version")]
+        found: dict[tuple[Instance, str], Declaration] = {}
+        for element, instance in _named_instances(hal):
+            own = _fqname(element)["version"] if element.tag == "fqname" else None
+            if kind == "aidl":
+                each_version = [f"@{own}"] if own else versions[:1] or ["1"]
+            else:
+                each_version = [own or ""] if element.tag == "fqname" else versions
+            for version in each_version:
+                line = self._document.line_of(element)
+                found.setdefault(
+                    (instance, version), Declaration(instance, version, self.source, line)
+                )
+        return Hal(
+            kind,
+            text_of(hal.find("name")),
+            versions,
+            text_of(hal.find("transport")),
+            hal.get("override") == "true",
+            list(found.values()),
+            self._document.line_of(hal),
+        )
+
+
+def _fqname(element: Element) -> re.Match[str]:
+    match = _FQNAME.fullmatch(text_of(element))
+    assert match  # any text matches
+    return match
+
+
+def _named_instances(hal: Element) -> Iterator[tuple[Element, Instance]]:
+    kind, package = hal.get("format", "hidl"), text_of(hal.find("name"))
+    for element in hal.iterfind("fqname"):
+        yield element, Instance(kind, package, *_fqname(element).group("interface", "name"))
+    for interface in hal.iterfind("interface"):
+        name = text_of(interface.find("name"))
+        for element in interface.iterfind("instance"):
+            yield element, Instance(kind, package, name, text_of(element))
+
+
+def _new_interface(instance: Instance) -> Element:
+    interface = etree.Element("interface")
+    etree.SubElement(interface, "name").text = instance.interface
+    etree.SubElement(interface, "instance").text = instance.name
+    return interface
+
+
+def _new_hal(wanted: Declaration, form: Form) -> Element:
+    instance, is_hidl = wanted.instance, wanted.instance.format == "hidl"
+    hal = etree.Element("hal", format=instance.format)
+    etree.SubElement(hal, "name").text = instance.package
+    if is_hidl:
+        etree.SubElement(hal, "transport").text = "hwbinder"
+    if form is Form.INTERFACE or not is_hidl:
+        etree.SubElement(hal, "version").text = wanted.version
+    if form is Form.INTERFACE:
+        hal.append(_new_interface(instance))
+    else:
+        prefix = f"@{wanted.version}::" if is_hidl else ""
+        etree.SubElement(hal, "fqname").text = f"{prefix}{instance.interface}/{instance.name}"
+    return hal

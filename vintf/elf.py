@@ -1,0 +1,45 @@
+"""What a linker reads of an ELF file."""
+
+import io
+from dataclasses import dataclass
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+
+from vintf.errors import LinkerError
+
+HEXAGON = "EM_QDSP6"
+
+
+@dataclass(frozen=True)
+class Elf:
+    machine: str
+    bits: int
+    needed: tuple[str, ...]
+    run_paths: tuple[str, ...]
+    soname: str | None
+    # The largest page size that it loads with.
+    alignment: int
+
+
+def read_elf(content: bytes, source: str) -> Elf:
+    try:
+        file = ELFFile(io.BytesIO(content))
+        segments = list(file.iter_segments())
+        dynamic = (each for each in segments if isinstance(each, DynamicSegment))
+        tags = [tag for segment in dynamic for tag in segment.iter_tags()]
+
+        def texts(kind: str) -> list[str]:
+            return [getattr(tag, kind) for tag in tags if hasattr(tag, kind)]
+
+        return Elf(
+            str(file["e_machine"]),
+            file.elfclass,
+            tuple(texts("needed")),
+            tuple(path for paths in texts("runpath") for path in paths.split(":")),
+            next(iter(texts("soname")), None),
+            min((each["p_align"] for each in segments if each["p_type"] == "PT_LOAD"), default=0),
+        )
+    except (ELFError, ValueError, OverflowError, AssertionError) as error:
+        raise LinkerError(f"{source} is not a whole ELF file: {error}") from error

@@ -1,0 +1,13 @@
+"""Each message names the file and the cause."""
+
+
+class DocumentError(Exception):
+    """A file cannot be read or edited."""
+
+
+class ManifestError(DocumentError):
+    """A manifest or a compatibility matrix cannot be read or edited."""
+
+
+class LinkerError(DocumentError):
+    """A linker config or an ELF file cannot be read or edited."""

@@ -1,0 +1,38 @@
+"""The services that init's `.rc` files define."""
+
+from dataclasses import dataclass, field
+
+from vintf.instances import NNAPI_PACKAGE
+from vintf.tree import FileTree
+
+
+@dataclass(frozen=True)
+class InitService:
+    source: str
+    name: str
+    program: str
+    options: list[list[str]] = field(default_factory=list)
+
+    @property
+    def is_nnapi(self) -> bool:
+        interfaces = (" ".join(each) for each in self.options if each[0] == "interface")
+        return "neuralnetworks" in self.program or any(NNAPI_PACKAGE in each for each in interfaces)
+
+    def starts_on_demand(self, instance: str) -> bool:
+        return ["disabled"] in self.options and ["interface", "aidl", instance] in self.options
+
+
+def vendor_services(tree: FileTree) -> list[InitService]:
+    services = []
+    for path in (*tree.files("/vendor/etc/init"), *tree.files("/odm/etc/init")):
+        text = (tree.read(path) or b"").decode("utf-8-sig", errors="replace")
+        options: list[list[str]] = []
+        for line in "\n".join(text.splitlines()).replace("\\\n", " ").splitlines():
+            match line.partition("#")[0].split():
+                case ["service", name, program, *_]:
+                    services.append(InitService(path, name, program, options := []))
+                case ["on" | "import", *_]:
+                    options = []
+                case [_, *_] as words:
+                    options.append(words)
+    return services

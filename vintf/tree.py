@@ -1,0 +1,71 @@
+"""A board's files, wherever they are. Paths are the board's own, and absolute."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+_MAX_LINKS = 40
+
+
+class FileTree(Protocol):
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
+
+    def files(self, folder: str) -> list[str]:
+        """Return the sorted paths of what is directly in a folder, and is no folder."""
+
+
+@dataclass(frozen=True)
+class FolderTree:
+    """A folder that holds what a board has at `mounted_at`."""
+
+    root: Path
+    mounted_at: str = "/"
+
+    def read(self, path: str) -> bytes | None:
+        local = self._locate(path)
+        return local.read_bytes() if local and local.is_file() else None
+
+    def files(self, folder: str) -> list[str]:
+        local = self._locate(folder)
+        entries = local.iterdir() if local and local.is_dir() else ()
+        return sorted(f"{folder}/{entry.name}" for entry in entries if not entry.is_dir())
+
+    def _locate(self, path: str) -> Path | None:
+        """Follow links as the board would: an absolute one starts at its root, not at ours."""
+        rest, here = list(PurePosixPath(path).parts), "/"
+        for _ in range(_MAX_LINKS):
+            while rest:
+                parent, here = here, posixpath.normpath(posixpath.join(here, rest.pop(0)))
+                if (local := self._local(here)) and local != self.root and local.is_symlink():
+                    rest, here = [*local.readlink().parts, *rest], parent
+                    break
+            else:
+                return self._local(here)
+        return None
+
+    def _local(self, path: str) -> Path | None:
+        pure = PurePosixPath(path)
+        is_inside = pure.is_relative_to(self.mounted_at)
+        return self.root / pure.relative_to(self.mounted_at) if is_inside else None
+
+
+@dataclass(frozen=True)
+class OverlayTree:
+    """A tree as it would be after some changes. None stands for a deleted file."""
+
+    base: FileTree
+    changes: Mapping[str, Path | bytes | None]
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self.changes:
+            return self.base.read(path)
+        content = self.changes[path]
+        return content.read_bytes() if isinstance(content, Path) else content
+
+    def files(self, folder: str) -> list[str]:
+        added = (path for path in self.changes if posixpath.dirname(path) == folder)
+        paths = {*self.base.files(folder), *added}
+        return sorted(path for path in paths if self.changes.get(path, b"") is not None)
