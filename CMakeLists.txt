@@ -47,9 +47,21 @@ if(NOT NNSL_SANITIZE)
                       LINKER:--gc-sections LINKER:--no-undefined)
 endif()
 
+if(ANDROID)
+  # A board with 16 KB pages loads nothing that is aligned to less.
+  add_link_options(LINKER:-z,max-page-size=16384)
+endif()
+
 add_subdirectory(sl)
 add_subdirectory(service)
 add_subdirectory(conformance)
 if(NNSL_SANITIZE)
   add_subdirectory(checks)
+endif()
+
+if(NNSL_PYTHON)
+  # For `nnsl build`, `nnsl patches` and `nnsl sdk install`, which work without a checkout.
+  install(FILES CMakeLists.txt pyproject.toml DESTINATION ${NNSL_PREFIX}/source)
+  install(DIRECTORY conformance patches service sl DESTINATION ${NNSL_PREFIX}/source
+          PATTERN cases EXCLUDE PATTERN python EXCLUDE PATTERN __pycache__ EXCLUDE)
 endif()

@@ -9,14 +9,10 @@ namespace nnsl::conformance {
 namespace {
 
 constexpr std::string_view kPrefix = "--gtest_";
-// These change nothing here: there is no colour, disabled test or death test, and no trap to set.
-constexpr std::string_view kIgnored[]{"color",
-                                      "print_time",
-                                      "also_run_disabled_tests",
-                                      "catch_exceptions",
-                                      "death_test_style",
-                                      "print_utf8",
-                                      "stack_trace_depth"};
+// These change nothing here: there is no disabled test or death test, and no trap to set.
+constexpr std::string_view kIgnored[]{"print_time",       "also_run_disabled_tests",
+                                      "catch_exceptions", "death_test_style",
+                                      "print_utf8",       "stack_trace_depth"};
 
 bool matches(std::string_view pattern, std::string_view name) {
   size_t at = 0, read = 0, afterStar = std::string_view::npos, starEnd = 0;
@@ -35,15 +31,6 @@ bool matches(std::string_view pattern, std::string_view name) {
     }
   }
   return pattern.find_first_not_of('*', at) == std::string_view::npos;
-}
-
-bool matchesAny(std::string_view patterns, std::string_view name) {
-  for (size_t start = 0; start <= patterns.size();) {
-    const size_t end = std::min(patterns.find(':', start), patterns.size());
-    if (matches(patterns.substr(start, end - start), name)) return true;
-    start = end + 1;
-  }
-  return false;
 }
 
 Result<int> number(std::string_view name, std::string_view text) {
@@ -68,6 +55,8 @@ Result<void> GtestFlags::set(std::string_view argument, bool inFile) {
     output = value;
   } else if (name == "list_tests") {
     listsTests = value.empty() || std::string_view("0fF").find(value[0]) == std::string_view::npos;
+  } else if (name == "color") {
+    usesColor = value == "yes";
   } else if (name == "repeat") {
     NNSL_ASSIGN(repeat, number("--gtest_repeat", value));
   } else if (name == "flagfile" && !inFile) {
@@ -104,12 +93,27 @@ Result<std::vector<std::string>> GtestFlags::read(const std::vector<std::string>
   return others;
 }
 
-bool GtestFlags::selects(std::string_view name) const {
-  const std::string_view all = filter;
-  const size_t dash = all.find('-');
-  if (dash == std::string_view::npos) return matchesAny(all, name);
-  return (dash == 0 || matchesAny(all.substr(0, dash), name)) &&
-         !matchesAny(all.substr(dash + 1), name);
+Filter::Filter(std::string_view text) {
+  const size_t dash = text.find('-');
+  wanted_.add(dash == 0 ? "*" : text.substr(0, dash));
+  if (dash != std::string_view::npos) unwanted_.add(text.substr(dash + 1));
+}
+
+void Filter::Patterns::add(std::string_view list) {
+  for (size_t start = 0, end; start <= list.size(); start = end + 1) {
+    end = std::min(list.find(':', start), list.size());
+    const std::string_view pattern = list.substr(start, end - start);
+    if (pattern.find_first_of("*?") == std::string_view::npos) {
+      names.insert(pattern);
+    } else {
+      globs.push_back(pattern);
+    }
+  }
+}
+
+bool Filter::Patterns::match(std::string_view name) const {
+  return names.count(name) ||
+         std::any_of(globs.begin(), globs.end(), [&](auto glob) { return matches(glob, name); });
 }
 
 }  // namespace nnsl::conformance

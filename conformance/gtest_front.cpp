@@ -12,11 +12,19 @@ namespace {
 
 using Selection = std::vector<const Test*>;
 
+bool usesColor = false;
+
 // Flushed, so that a crash leaves the name of its test behind.
 template <typename... Parts>
 void say(const Parts&... parts) {
   std::puts(concat(parts...).c_str());
   std::fflush(stdout);
+}
+
+std::string tag(std::string_view label) {
+  const std::string text = concat("[", label, "] ");
+  return usesColor ? concat(label == "  FAILED  " ? "\033[0;31m" : "\033[0;32m", text, "\033[m")
+                   : text;
 }
 
 std::string fullName(const Test& test) { return test.suite + "." + test.name; }
@@ -28,9 +36,10 @@ std::string since(Nanos start) { return concat((now() - start) / 1'000'000, " ms
 // As in GoogleTest, a list shows every shard.
 Selection select(const std::vector<Test>& tests, const GtestFlags& flags) {
   Selection selected;
+  const Filter filter(flags.filter);
   int number = 0;
   for (const Test& test : tests) {
-    if (flags.selects(fullName(test)) &&
+    if (filter.selects(fullName(test)) &&
         (flags.listsTests || number++ % flags.shardCount == flags.shardIndex)) {
       selected.push_back(&test);
     }
@@ -47,22 +56,22 @@ void list(const Selection& tests) {
 }
 
 Finished runOne(const Test& test) {
-  say("[ RUN      ] ", fullName(test));
+  say(tag(" RUN      "), fullName(test));
   const Nanos start = now();
   Finished result{&test, guarded(test.run), 0};
   result.duration = now() - start;
   if (!result.verdict.ok()) say("Failure\n", result.verdict.error().message);
   if (result.isSkipped()) say(result.verdict->skipReason);
-  say(!result.verdict.ok() ? "[  FAILED  ] "
-      : result.isSkipped() ? "[  SKIPPED ] "
-                           : "[       OK ] ",
+  say(!result.verdict.ok() ? tag("  FAILED  ")
+      : result.isSkipped() ? tag("  SKIPPED ")
+                           : tag("       OK "),
       fullName(test), " (", since(start), ")");
   return result;
 }
 
-void listAgain(const char* tag, const Selection& tests) {
-  if (!tests.empty()) say(tag, counted(tests.size(), "test"), ", listed below:");
-  for (const Test* test : tests) say(tag, fullName(*test));
+void listAgain(const std::string& label, const Selection& tests) {
+  if (!tests.empty()) say(label, counted(tests.size(), "test"), ", listed below:");
+  for (const Test* test : tests) say(label, fullName(*test));
 }
 
 std::vector<Finished> runOnce(const Selection& tests) {
@@ -70,14 +79,14 @@ std::vector<Finished> runOnce(const Selection& tests) {
   for (const Test* test : tests) ++sizes[test->suite];
   const std::string extent =
       concat(counted(tests.size(), "test"), " from ", counted(sizes.size(), "test suite"));
-  say("[==========] Running ", extent, ".");
+  say(tag("=========="), "Running ", extent, ".");
   const Nanos start = now();
   std::vector<Finished> results;
   Selection failed, skipped;
   for (auto next = tests.begin(); next != tests.end();) {
     const std::string& suite = (*next)->suite;
     const std::string heading =
-        concat("[----------] ", counted(sizes[suite], "test"), " from ", suite);
+        concat(tag("----------"), counted(sizes[suite], "test"), " from ", suite);
     say(heading);
     const Nanos suiteStart = now();
     for (; next != tests.end() && (*next)->suite == suite; ++next) {
@@ -87,10 +96,10 @@ std::vector<Finished> runOnce(const Selection& tests) {
     }
     say(heading, " (", since(suiteStart), " total)\n");
   }
-  say("[==========] ", extent, " ran. (", since(start), " total)");
-  say("[  PASSED  ] ", counted(tests.size() - failed.size() - skipped.size(), "test"), ".");
-  listAgain("[  SKIPPED ] ", skipped);
-  listAgain("[  FAILED  ] ", failed);
+  say(tag("=========="), extent, " ran. (", since(start), " total)");
+  say(tag("  PASSED  "), counted(tests.size() - failed.size() - skipped.size(), "test"), ".");
+  listAgain(tag("  SKIPPED "), skipped);
+  listAgain(tag("  FAILED  "), failed);
   if (!failed.empty())
     say("\n", failed.size() < 10 ? " " : "", failed.size(), " FAILED TEST",
         failed.size() == 1 ? "" : "S");
@@ -105,6 +114,7 @@ Result<bool> runTests(const std::vector<Test>& tests, const GtestFlags& flags) {
     list(selected);
     return true;
   }
+  usesColor = flags.usesColor;
   bool allPassed = true;
   for (int round = 0; round < flags.repeat; ++round) {
     const auto results = runOnce(selected);

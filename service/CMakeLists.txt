@@ -7,6 +7,7 @@ target_link_libraries(nnsl_server PUBLIC nnsl_channel nnsl_consumer)
 
 add_executable(nnsl-service main.cpp)
 target_link_libraries(nnsl-service PRIVATE nnsl_server nnsl_static_runtime)
+target_compile_definitions(nnsl-service PRIVATE NNSL_HAS_SOCKET)
 # AOSP's shim builds only in an AOSP tree, so the NDK's service has no hal mode.
 if(NOT ANDROID)
   target_sources(nnsl-service PRIVATE android/hal.cpp shim_stand_in/shim.cpp)

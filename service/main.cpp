@@ -1,12 +1,16 @@
 // nnsl-service: serves a support library's devices as an NNAPI HAL, or on a Unix socket.
 #include <getopt.h>
+#include <sys/types.h>
 
 #include <charconv>
 #include <cstdio>
 
 #include "base/guard.h"
+#include "base/platform.h"
 #include "service/android/hal.h"
+#ifdef NNSL_HAS_SOCKET
 #include "service/socket/server.h"
+#endif
 
 namespace nnsl::service {
 namespace {
@@ -21,6 +25,11 @@ Without --device, every device that is not a CPU is served.
 )";
 constexpr const char* kFirstHalInstance = "nnapi-sample_sl_updatable";
 constexpr int kBadUsage = 2, kCannotServe = 3;
+#ifdef NNSL_HAS_SHIM
+constexpr bool kHasHal = true;
+#else
+constexpr bool kHasHal = false;
+#endif
 
 struct Options {
   std::string library, mode = "hal", socket;
@@ -82,7 +91,8 @@ Result<void> listDevices(const consumer::SupportLibrary& library) {
     absent +=
         concat(absent.empty() ? "" : ",", jsonString(device.name), ":", jsonString(device.reason));
   }
-  std::printf("{\"devices\":[%s],\"absent\":{%s}}\n", present.c_str(), absent.c_str());
+  std::printf("{\"devices\":[%s],\"absent\":{%s},\"traces\":%s,\"hal\":%s}\n", present.c_str(),
+              absent.c_str(), library.isNnsl() ? "true" : "false", kHasHal ? "true" : "false");
   return {};
 }
 
@@ -117,8 +127,12 @@ Result<void> run(const Options& options) {
   if (options.listsDevices) return listDevices(library);
   NNSL_ASSIGN(const auto instances, chooseInstances(library, options));
   if (options.mode == "socket") {
+#ifdef NNSL_HAS_SOCKET
     NNSL_ASSIGN(const auto server, Server::listen(options.socket, instances, options.allowedUsers));
     return server.serve();
+#else
+    return badData("this build has no socket mode; the one from `nnsl build` has");
+#endif
   }
 #ifdef NNSL_HAS_SHIM
   return serveHal(instances);
@@ -137,5 +151,9 @@ int main(int count, char** arguments) {
   const auto result = options.ok() ? nnsl::guarded([&] { return run(*options); }) : options.error();
   if (result.ok()) return 0;
   std::fprintf(stderr, "nnsl-service: %s\n", result.error().message.c_str());
+#ifdef __ANDROID__
+  // init discards a service's output.
+  nnsl::platform::log(result.error().message);
+#endif
   return options.ok() ? kCannotServe : kBadUsage;
 }

@@ -42,6 +42,8 @@ Result<void> registerAndServe(const Params& params) {
     NNSL_ASSIGN(auto server, Server::listen(concat(shimFolder(), "/", instance, kShimSocketSuffix),
                                             {{library, entry, instance}}, {Server::kAnyUser}));
     servers.push_back(std::move(server));
+    // The board's `service` command lists an instance for as long as this process lives.
+    std::ofstream(concat(shimFolder(), "/", instance, ".pid")) << getpid() << "\n";
   }
   for (size_t index = 1; index < servers.size(); ++index) {
     std::thread([server = std::move(servers[index])] {

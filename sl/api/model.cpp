@@ -3,6 +3,7 @@
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "nnsl/extras.h"
+#include "runtime/reporter.h"
 
 namespace nnsl::api {
 namespace {
@@ -103,7 +104,9 @@ Result<void> getSupported(const abi::Model* model, const abi::Device* const* han
   NNSL_ASSIGN(const auto devices, findDevices(handles, count));
   NNSL_ASSIGN(const auto graph, finished(*model));
   NNSL_ASSIGN(const auto assignment, runtime::Assignment::create(*graph, devices));
-  for (const auto& choice : assignment.of(*graph)) *supported++ = choice.ok();
+  size_t refused = 0;
+  for (const auto& choice : assignment.of(*graph)) refused += !(*supported++ = choice.ok());
+  if (refused > 0) runtime::traceRefusal(devices, refused);
   return {};
 }
 

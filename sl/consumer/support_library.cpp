@@ -79,10 +79,7 @@ void SupportLibrary::stopLogging() const {
   if (auto* set = library_.find<decltype(nnsl_setLogging)>("nnsl_setLogging")) set(0);
 }
 
-Result<Handle<abi::Memory>> SupportLibrary::import(const Memory& memory) const {
-  return NNSL_SL_CREATE(*this, Memory, createFromFd, memory.size(), memory.protection(),
-                        memory.fd(), memory.fileOffset());
-}
+bool SupportLibrary::isNnsl() const { return library_.find<void>("nnsl_lastError") != nullptr; }
 
 Error SupportLibrary::failure(const char* name, int code) const {
   const auto result = static_cast<ResultCode>(code);

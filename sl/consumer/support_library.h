@@ -7,8 +7,11 @@
 
 #include "base/result.h"
 #include "base/shared_library.h"
-#include "model/memory.h"
 #include "nnsl/abi.h"
+
+namespace nnsl {
+class Memory;
+}
 
 namespace nnsl::consumer {
 
@@ -37,6 +40,9 @@ class SupportLibrary {
   static SupportLibrary of(const abi::Table& table);
 
   const abi::Table& table() const { return *table_; }
+
+  // Whether it has nnsl's extra functions, and writes the trace.
+  bool isNnsl() const;
 
   Result<std::vector<DeviceEntry>> devices() const;
   // Only nnsl's own libraries tell.

@@ -5,26 +5,13 @@
 
 #include "ops/definition.h"
 
-#define NNSL_FAMILIES(X)                                                                           \
-  X(activation)                                                                                    \
-  X(arithmetic)                                                                                    \
-  X(block)                                                                                         \
-  X(comparison)                                                                                    \
-  X(concatenation)                                                                                 \
-  X(controlFlow)                                                                                   \
-  X(conversion)                                                                                    \
-  X(convolution)                                                                                   \
-  X(detection)                                                                                     \
-  X(elementwise)                                                                                   \
-  X(fullyConnected)                                                                                \
-  X(lookup)                                                                                        \
-  X(lstm)                                                                                          \
-  X(matmul)                                                                                        \
-  X(normalization)                                                                                 \
-  X(pad)                                                                                           \
-  X(pooling)                                                                                       \
-  X(quantizedLstm) X(rearrangement) X(reduction) X(region) X(reshape) X(resize) X(rnn) X(sampling) \
-      X(slice) X(softmax)
+// clang-format off
+#define NNSL_FAMILIES(X) \
+  X(activation) X(arithmetic) X(block) X(comparison) X(concatenation) X(controlFlow) \
+  X(conversion) X(convolution) X(detection) X(elementwise) X(fullyConnected) X(lookup) X(lstm) \
+  X(matmul) X(normalization) X(pad) X(pooling) X(quantizedLstm) X(rearrangement) X(reduction) \
+  X(region) X(reshape) X(resize) X(rnn) X(sampling) X(slice) X(softmax)
+// clang-format on
 
 namespace nnsl {
 

@@ -66,6 +66,11 @@ CacheEntry::CacheEntry(const CacheFiles& files, const Model& model, const Device
   key_ = std::move(key.bytes());
 }
 
+bool CacheEntry::isEmpty() const {
+  struct stat status;
+  return fstat(fd_, &status) != 0 || status.st_size == 0;
+}
+
 std::optional<std::vector<uint8_t>> CacheEntry::load() const {
   std::vector<uint8_t> header(key_.size() + sizeof(uint64_t));
   struct stat status;

@@ -19,6 +19,7 @@ class CacheEntry {
   CacheEntry(const CacheFiles& files, const Model& model, const Devices& devices,
              Preference preference);
 
+  bool isEmpty() const;
   // Nothing unless it is whole, and was stored for the same token, model, devices and preference.
   std::optional<std::vector<uint8_t>> load() const;
   // A failure leaves a file that load() rejects.

@@ -57,7 +57,7 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
       }
     }
     options.willSave = true;
-    cacheUse_ = CacheUse::Miss;
+    cacheUse_ = entry->isEmpty() ? CacheUse::Miss : CacheUse::Rebuilt;
   }
   NNSL_ASSIGN(program_, prepare(model_, assignment, options));
   if (entry) entry->store(program_->save());

@@ -104,7 +104,7 @@ Result<void> DeviceMemory::copyTo(const Memory& target) const {
   NNSL_ASSIGN(const Contents contents, read());
   NNSL_TRY(checkSameSize(contents.size, target.size()));
   NNSL_TRY(target.checkRange(0, target.size(), PROT_WRITE));
-  std::memcpy(target.data(), contents.memory->data(), contents.size);
+  std::memmove(target.data(), contents.memory->data(), contents.size);
   return {};
 }
 

@@ -51,6 +51,23 @@ void extend(std::string& list, const std::string& item) {
   list += concat(list.empty() ? "" : ",", item);
 }
 
+std::string namesOf(const Devices& devices) {
+  std::string names;
+  for (const Device* device : devices) extend(names, device->info().name);
+  return jsonString(names);
+}
+
+// A service's client cannot know where the work ran; the library behind the service says that.
+bool isTraced(const Devices& devices) { return traceFile() >= 0 && !devices[0]->info().isProxy; }
+
+void writeTrace(const char* event, const std::string& fields) {
+  const std::string line = concat("{\"version\":", kTraceFormatVersion, ",\"event\":\"", event,
+                                  "\",", fields, ",\"pid\":", getpid(), ",\"time\":", now(), "}\n");
+  // One write, so that the lines of threads and processes do not mix.
+  if (write(traceFile(), line.data(), line.size()) < 0)
+    log(systemError("cannot write the trace").message);
+}
+
 }  // namespace
 
 void registerCallbacks(abi::CompilationCallback onCompilation, abi::ExecutionCallback onExecution,
@@ -76,28 +93,27 @@ void Reporter::describe() const {
           facts_.usesDynamicTensors |= !graph->hasStaticShape(output);
       }
     }
-    std::string names, operations;
+    std::string operations;
     for (const Device* device : devices_) {
-      extend(names, device->info().name);
       extend(facts_.deviceIds, concat(device->info().name, "=", device->info().version));
     }
     for (const auto& [type, count] : counts) extend(operations, concat("\"", type, "\":", count));
-    traceFields_ = concat("\"device\":", jsonString(names), ",\"operations\":{", operations, "}");
+    traceFields_ = concat("\"device\":", namesOf(devices_), ",\"operations\":{", operations, "}");
   });
 }
 
+void traceRefusal(const Devices& devices, size_t operations) {
+  if (!isTraced(devices)) return;
+  writeTrace("refusal", concat("\"device\":", namesOf(devices), ",\"count\":", operations));
+}
+
 void Reporter::trace(const char* event, const Report& report) const {
-  if (traceFile() < 0) return;
+  if (!isTraced(devices_)) return;
   describe();
-  constexpr const char* kCacheUses[] = {"none", "miss", "hit", "passed on"};
-  const std::string line =
-      concat("{\"version\":", kTraceFormatVersion, ",\"event\":\"", event, "\",", traceFields_,
-             ",\"result\":\"", report.result, "\",\"cache\":\"",
-             kCacheUses[static_cast<int>(report.cache)], "\",\"pid\":", getpid(),
-             ",\"time\":", now(), ",\"duration\":", report.duration, "}\n");
-  // One write, so that the lines of threads and processes do not mix.
-  if (write(traceFile(), line.data(), line.size()) < 0)
-    log(systemError("cannot write the trace").message);
+  constexpr const char* kCacheUses[] = {"none", "miss", "hit", "rebuilt", "passed on"};
+  writeTrace(event, concat(traceFields_, ",\"result\":\"", report.result, "\",\"cache\":\"",
+                           kCacheUses[static_cast<int>(report.cache)],
+                           "\",\"duration\":", report.duration));
 }
 
 void Reporter::compiled(Report report) const {

@@ -13,7 +13,7 @@ constexpr int kTraceFormatVersion = 1;
 // These two are numbered as the diagnostic functions return them.
 enum class DataClass : int32_t { Unknown, Other, Float32, Float16, Quantized, Mixed };
 enum class ExecutionMode : int32_t { Sync = 2, Burst = 3, AfterDependencies = 4 };
-enum class CacheUse { None, Miss, Hit, PassedOn };
+enum class CacheUse { None, Miss, Hit, Rebuilt, PassedOn };
 
 struct ModelFacts {
   Digest architecture;
@@ -35,6 +35,9 @@ struct Report {
 // Replaces those that were there. Either may be null.
 void registerCallbacks(abi::CompilationCallback onCompilation, abi::ExecutionCallback onExecution,
                        void* context);
+
+// Records that a support query declined operations, which the caller then runs elsewhere.
+void traceRefusal(const Devices& devices, size_t operations);
 
 // One for each compilation. It costs nothing while nobody listens.
 class Reporter {

@@ -188,7 +188,7 @@ class SequenceRunner : public Runner {
       const size_t size =
           value.shape.count() * elementSize(model_.tensors()[model_.outputs()[position]].type);
       outcome.outputs[position] = {value.shape, target.omitted() || size <= target.length};
-      if (!target.omitted() && size <= target.length) std::memcpy(target.data, value.data, size);
+      if (!target.omitted() && size <= target.length) std::memmove(target.data, value.data, size);
     }
     return {};
   }

@@ -123,7 +123,7 @@ class CpuRunner : public Runner {
       const bool fits = tensor.byteSize() <= target.length;
       outcome.outputs[position] = {tensor.shape, fits || target.omitted()};
       if (fits && !target.omitted() && tensor.data != target.data) {
-        std::memcpy(target.data, tensor.data, tensor.byteSize());
+        std::memmove(target.data, tensor.data, tensor.byteSize());
       }
     }
   }

@@ -87,8 +87,9 @@ class Quant8 {
 inline void copyElements(const Tensor& from, size_t source, const Tensor& to, size_t target,
                          size_t count = 1) {
   const size_t size = elementSize(from.type);
-  std::memcpy(to.write<uint8_t>() + target * size, from.read<uint8_t>() + source * size,
-              count * size);
+  // A caller may lay an output over an input.
+  std::memmove(to.write<uint8_t>() + target * size, from.read<uint8_t>() + source * size,
+               count * size);
 }
 
 inline bool isSameQuantization(const Tensor& a, const Tensor& b) {

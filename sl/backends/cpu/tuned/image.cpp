@@ -87,7 +87,7 @@ Tuned tunePad(const Operands& op) {
                                                                 before[2], before[3]) *
                                                           size;
       for (size_t run = 0; run < runs; ++run, source += runBytes, target += out.channels * size) {
-        std::memcpy(target, source, runBytes);
+        std::memmove(target, source, runBytes);
       }
     }
   });
