@@ -1,7 +1,6 @@
-"""Running gtest binaries on a board, and reporting what they found."""
+"""Running gtest binaries on boards, and reporting what they found."""
 
-from cts_runner.gtest import GtestBinary, NoTestsError
-from cts_runner.reports import write_reports
-from cts_runner.results import Outcome, Run, TestResult
+from cts_runner.errors import NoTestsError, ResultsError
+from cts_runner.results import Outcome, Run, TestResult, Verdict
 
-__all__ = ["GtestBinary", "NoTestsError", "Outcome", "Run", "TestResult", "write_reports"]
+__all__ = ["NoTestsError", "Outcome", "ResultsError", "Run", "TestResult", "Verdict"]

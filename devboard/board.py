@@ -26,7 +26,9 @@ BOOT_SECONDS = 300.0
 
 _PROPERTY = re.compile(r"^\[([^]\n]+)\]: \[(.*?)\]\r?$", re.MULTILINE | re.DOTALL)
 _NETWORK_SERIAL = re.compile(r".+:\d+")
+_REMOTE = re.compile(r"(?P<host>[^/]+):(?P<port>\d{1,5})/(?P<serial>.+)")
 _VIRTUAL_PROPERTIES = ("ro.hardware.virtual_device", "ro.boot.qemu", "ro.kernel.qemu")
+_PROBE = 'trap "" HUP; touch "$1" && rm "$1"'
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
@@ -49,6 +51,19 @@ class Board:
     def __init__(self, serial: str, server: AdbServer | None = None) -> None:
         self.serial = serial
         self.server = server or AdbServer()
+
+    @classmethod
+    def named(cls, name: str) -> Board:
+        """`name` is a serial, or `HOST:PORT/SERIAL` for a board behind another adb server."""
+        if match := _REMOTE.fullmatch(name):
+            return cls(match["serial"], AdbServer(match["host"], int(match["port"])))
+        return cls(name)
+
+    @property
+    def name(self) -> str:
+        """Its serial, with its server if that is on another machine."""
+        server = self.server
+        return self.serial if server.is_local else f"{server.host}:{server.port}/{self.serial}"
 
     def __repr__(self) -> str:
         return f"Board({self.serial!r})"
@@ -146,19 +161,19 @@ class Board:
             raise LockedError(f"{self.serial} refuses root: {answer}")
         self._wait_until(self.is_root, 60, "come back as root")
 
-    def make_writable(self, folder: BoardPath) -> None:
+    def make_writable(
+        self, folder: BoardPath, before_reboot: Callable[[], None] = lambda: None
+    ) -> None:
         """Become root and remount, with the reboot that a first remount needs."""
         for may_reboot in (True, False):
             self.root()
             answer = " ".join(self._ask("remount:").split())
             # adb's own status is 0 even if a reboot is still needed, so only a write is proof.
-            if (
-                self.script('touch "$1" && rm "$1"', f"{folder}/.nnsl-probe", check=False).status
-                == 0
-            ):
+            if self.script(_PROBE, f"{folder}/.nnsl-probe", check=False).status == 0:
                 return
             if not may_reboot or "reboot" not in answer.lower():
                 raise LockedError(f"{folder} stays read-only on {self.serial}: {answer}")
+            before_reboot()
             self.reboot()
 
     def reboot(self, timeout: float = BOOT_SECONDS) -> None:
@@ -185,14 +200,14 @@ class Board:
                     return
             except (BoardLostError, BoardTimeoutError) as error:
                 cause = f" ({error})"
-                self._reconnect()
+                self.reconnect()
             waited = time.monotonic() - started
             if waited > timeout:
                 raise BoardTimeoutError(f"{self.serial} did not {goal} in {timeout:g} s{cause}")
             time.sleep(min(0.03 + waited / 10, 1))
 
-    def _reconnect(self) -> None:
-        # The server retries a network board only every ten seconds, and in the end gives up.
+    def reconnect(self) -> None:
+        """Connect a network board that is offline. The server retries it only every ten seconds."""
         if _NETWORK_SERIAL.fullmatch(self.serial):
             with suppress(BoardError), adb_errors(self.serial):
                 if self.server.boards().get(self.serial) != "device":

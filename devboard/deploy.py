@@ -1,141 +1,131 @@
-"""Putting the support library and its service on a board."""
+"""Carrying out a plan. After any step the board boots, and the journal can undo it."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from enum import StrEnum
-from pathlib import Path, PurePosixPath
+import shlex
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
-import vintf
 from devboard.board import Board
-from devboard.errors import BoardError, UnknownDeviceError
-from devboard.files import BoardFile, file_states
+from devboard.errors import BoardError, CommandError, LockedError, UnknownDeviceError
+from devboard.files import BoardFile, file_states, free_bytes, partition_of
 from devboard.journal import Journal
+from devboard.layout import WORK_FOLDER, Deployment, Mode
+from devboard.linking import cure_linker
+from devboard.plan import SOCKET_ADVICE, Plan
+from devboard.service import Service
 
-WORK_FOLDER = PurePosixPath("/data/local/tmp/nnsl")
-CONFORMANCE = WORK_FOLDER / "nnsl-conformance"
-INSTANCE = "nnapi-sample_sl_updatable"
-
-_LIST_MANIFESTS = """
-for folder in /vendor/etc/vintf /odm/etc/vintf; do
-  for file in "$folder/manifest.xml" "$folder"/manifest/*; do [ ! -f "$file" ] || echo "$file"; done
-done
-"""
-_FIRST_LEVEL_WITH_AIDL_4 = 33
-
-
-class Mode(StrEnum):
-    """How the service is reached, which decides where its files lie."""
-
-    HAL = "hal"
-    SOCKET = "socket"
-
-    @property
-    def library(self) -> PurePosixPath:
-        return (PurePosixPath("/vendor/lib64") if self is Mode.HAL else WORK_FOLDER) / "libnnsl.so"
-
-    @property
-    def service(self) -> PurePosixPath:
-        return (
-            PurePosixPath("/vendor/bin/hw") if self is Mode.HAL else WORK_FOLDER
-        ) / "nnsl-service"
-
-
-@dataclass(frozen=True)
-class Bundle:
-    """Binaries for one ABI. `beside_library` maps relative paths to a vendor's files."""
-
-    abi: str
-    library: Path
-    service: Path
-    client: Path
-    conformance: Path
-    beside_library: Mapping[str, Path] = field(default_factory=dict)
-
-    def files(self, mode: Mode) -> list[BoardFile]:
-        return [
-            BoardFile(mode.library, self.library),
-            *(
-                BoardFile(mode.library.parent / name, path)
-                for name, path in self.beside_library.items()
-            ),
-            BoardFile(mode.service, self.service, 0o755),
-            BoardFile(WORK_FOLDER / "libnnsl_client.so", self.client),
-            BoardFile(CONFORMANCE, self.conformance, 0o755),
-        ]
+_CPU_TYPE = 2
 
 
 @dataclass(frozen=True)
 class Deployed:
+    deployment: Deployment
     pushed: int
-    declared: bool
-    device_version: str
+    rebooted: bool
 
 
-def deploy(
-    board: Board,
-    journal: Journal,
-    bundle: Bundle,
-    mode: Mode,
-    device: str,
-    progress: Callable[[str], None] = lambda _: None,
-) -> Deployed:
-    """Push what differs. In hal mode, declare the instance once the device is seen to be there."""
-    abis = board.info().abis
-    if bundle.abi not in abis:
-        raise BoardError(
-            f"{board.serial} runs {', '.join(abis)}, and these binaries are for {bundle.abi}; "
-            "nothing was changed"
-        )
-    manifest = _edited_manifest(board) if mode is Mode.HAL else None
-    wanted = bundle.files(mode)
-    states = file_states(board, [file.path for file in wanted])
-    changed = [file for file, state in zip(wanted, states, strict=True) if state != file.state()]
-    if manifest or any(file.path.is_relative_to("/vendor") for file in changed):
-        progress("Remounting /vendor")
-        board.make_writable("/vendor")
-    for file in changed:
-        progress(f"Pushing {file.path}")
+def deploy(journal: Journal, plan: Plan, say: Callable[[str], None] = lambda _: None) -> Deployed:
+    """Push, declare and reboot as the plan says, and leave the service running."""
+    board, first_boot = journal.board, journal.board.boot_id()
+    documents = {PurePosixPath(path): content for path, content in plan.documents.items()}
+
+    def announce_reboot() -> None:
+        say(_recovery_steps(journal))
+
+    _prepare_partitions(board, plan, [*documents], say, announce_reboot)
+    for file in plan.pushes:
+        say(f"Pushing {file.path}")
         journal.install(file)
+    if plan.deployment.mode is Mode.HAL:
+        board.root()
+    if (cure := cure_linker(journal, plan.deployment)).edits:
+        say(f"Editing the linker config, since {cure.failure}")
     # NNAPI's clients would wait for ever on an instance that cannot register.
-    version = _device_version(board, mode, device)
-    if manifest:
-        progress(f"Declaring {INSTANCE} in {manifest.path}, and rebooting")
-        journal.install(manifest)
+    deployment = _probed(board, plan.deployment)
+    for (path, content), state in zip(
+        documents.items(), file_states(board, [*documents]), strict=True
+    ):
+        say(f"{'Removing' if content is None else 'Editing'} {path}")
+        journal.require_reboot()
+        if content is None:
+            journal.remove(path)
+        else:
+            journal.install(BoardFile(path, content, state.mode if state else 0o644))
+    service = Service(board, deployment)
+    if plan.pushes or cure.edits or deployment != Deployment.read(board):
+        service.stop()
+        journal.install(deployment.as_file())
+        # What root has made must stay open to the shell user after the next boot.
+        board.run(["chown", "-R", "shell:shell", WORK_FOLDER], check=False)
         board.run(["sync"])
+    if journal.needs_reboot():
+        board.run(["sync"])
+        announce_reboot()
         board.reboot()
-    return Deployed(len(changed), manifest is not None, version)
+    if not service.is_running():
+        say(f"Starting the service for {', '.join(deployment.versions)} in {deployment.mode} mode")
+        service.start(journal)
+    service.wait_until_it_answers()
+    return Deployed(deployment, len(plan.pushes), board.boot_id() != first_boot)
 
 
-def _edited_manifest(board: Board) -> BoardFile | None:
-    """Return the vendor's manifest with the instance in it, unless any file declares that."""
-    properties = board.properties()
-    usual = PurePosixPath("/vendor/etc/vintf/manifest.xml")
-    for_sku = usual.with_stem(f"manifest_{properties.get('ro.boot.product.vendor.sku', '')}")
-    states = dict(zip((for_sku, usual), file_states(board, [for_sku, usual]), strict=True))
-    path = for_sku if states[for_sku] else usual
-    if (state := states[path]) is None:
-        raise BoardError(f"{board.serial} has no {path}")
-    others = set(map(PurePosixPath, board.script(_LIST_MANIFESTS).text.splitlines())) - {usual}
-    manifests = {each: vintf.Manifest(board.read(each), str(each)) for each in {path, *others}}
-    instance = vintf.nnapi_instance(INSTANCE)
-    if any(instance in manifest.instances() for manifest in manifests.values()):
-        return None
-    version = 4 if board.info().api_level >= _FIRST_LEVEL_WITH_AIDL_4 else 1
-    return BoardFile(path, manifests[path].with_instance(instance, version), state.mode)
-
-
-def _device_version(board: Board, mode: Mode, device: str) -> str:
-    listing = json.loads(
-        board.run([mode.service, "--library", mode.library, "--list-devices"]).text.splitlines()[-1]
+def _recovery_steps(journal: Journal) -> str:
+    serial = shlex.quote(journal.board.name)
+    return (
+        f"Rebooting. If the boot hangs and adb answers, run: nnsl rollback -s {serial}\n"
+        f"If adb does not answer, flash the vendor image again. Backups are in {journal.folder}"
     )
-    versions: dict[str, str] = {each["name"]: each["version"] for each in listing["devices"]}
-    if device in listing["absent"]:
-        raise BoardError(
-            f"device {device!r} is absent on {board.serial}: {listing['absent'][device]}"
-        )
-    if device not in versions:
-        raise UnknownDeviceError(
-            f"there is no device {device!r}; the library has {', '.join(versions)}"
-        )
-    return versions[device]
+
+
+def _prepare_partitions(
+    board: Board,
+    plan: Plan,
+    documents: list[PurePosixPath],
+    say: Callable[[str], None],
+    before_reboot: Callable[[], None],
+) -> None:
+    needed = Counter(
+        {partition_of(path): len(plan.documents[str(path)] or b"") for path in documents}
+    )
+    for file in plan.pushes:
+        needed[partition_of(file.path)] += file.size
+    for partition, size in needed.items():
+        if not partition.is_relative_to("/data"):
+            say(f"Remounting {partition}")
+            try:
+                board.make_writable(partition, before_reboot)
+            except LockedError as error:
+                raise LockedError(f"{error}; {SOCKET_ADVICE}") from error
+        # Only now, since a remount may lay another file system over it.
+        if size > (free := free_bytes(board, partition)):
+            raise BoardError(f"{partition} has {free} bytes free, and the deploy needs {size}")
+
+
+def _probed(board: Board, deployment: Deployment) -> Deployment:
+    """Return the deployment with what its library says of the devices."""
+    command = [str(deployment.mode.service), "--library", deployment.library, "--list-devices"]
+    lines = board.run(command, env=deployment.environment).text.splitlines()
+    if not (answers := [line for line in lines if line.startswith('{"devices":')]):
+        raise CommandError(f"{deployment.mode.service} is not nnsl's service: it lists no devices")
+    listing = json.loads(answers[-1])
+    if deployment.mode is Mode.HAL and not listing["hal"]:
+        raise BoardError("this build of the service has no hal mode, which needs an AOSP tree")
+    versions = {each["name"]: each["version"] for each in listing["devices"]}
+    npus = [each["name"] for each in listing["devices"] if each["type"] != _CPU_TYPE]
+    if "" in deployment.instances.values() and not npus:
+        reasons = "".join(f"; {name}: {why}" for name, why in listing["absent"].items())
+        raise BoardError(f"the library finds no NPU on {board.serial}{reasons}")
+    instances = {name: device or npus[0] for name, device in deployment.instances.items()}
+    for device in instances.values():
+        if device in listing["absent"]:
+            raise BoardError(
+                f"device {device!r} is absent on {board.serial}: {listing['absent'][device]}"
+            )
+        if device not in versions:
+            raise UnknownDeviceError(
+                f"there is no device {device!r}; the library has {', '.join(versions)}"
+            )
+    served = {device: versions[device] for device in instances.values()}
+    return replace(deployment, instances=instances, versions=served, traces=listing["traces"])

@@ -21,8 +21,16 @@ class TransferError(BoardError):
     """The board refused to read or write a file."""
 
 
+class MissingFileError(TransferError):
+    """The board has no such file."""
+
+
 class LockedError(BoardError):
     """The board does not allow root or a remount."""
+
+
+class BundleError(BoardError):
+    """A bundle, or a file to push with it, cannot be used."""
 
 
 class UnknownDeviceError(BoardError):

@@ -13,7 +13,9 @@ for path; do
   if [ -f "$path" ]; then echo "$(stat -L -c %a "$path") $(sha256sum <"$path")"; else echo; fi
 done
 """
+# Once begun, it goes on to the label even if the connection breaks.
 _COMMIT = """
+trap "" HUP
 [ "$(sha256sum <"$1" | cut -c 1-64)" = "$3" ] || { rm -f "$1"; exit 9; }
 mkdir -p "${2%/*}" && chmod "$4" "$1" && mv -f "$1" "$2" && restorecon "$2"
 """
@@ -34,6 +36,10 @@ class BoardFile:
     content: Path | bytes
     mode: int = 0o644
 
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
     def state(self) -> FileState:
         if isinstance(self.content, bytes):
             return FileState(self.mode, hashlib.sha256(self.content).hexdigest())
@@ -47,6 +53,10 @@ def file_states(board: Board, paths: Sequence[PurePosixPath]) -> list[FileState 
     return [
         FileState(int(words[0], 8), words[1]) if words else None for words in map(str.split, lines)
     ]
+
+
+def free_bytes(board: Board, folder: PurePosixPath) -> int:
+    return int(board.run(["df", "-P", "-k", folder]).text.splitlines()[-1].split()[3]) * 1024
 
 
 def partition_of(path: PurePosixPath) -> PurePosixPath:

@@ -51,6 +51,10 @@ class AdbServer:
     def __str__(self) -> str:
         return f"the adb server at {self.host}:{self.port}"
 
+    @property
+    def is_local(self) -> bool:
+        return self.host in _LOCAL_HOSTS
+
     def is_running(self) -> bool:
         try:
             socket.create_connection((self.host, self.port), timeout=10).close()
@@ -69,7 +73,7 @@ class AdbServer:
 
         # adbutils would start one too, but on the default port whichever was asked for.
         if not self.is_running():
-            if self.host not in _LOCAL_HOSTS:
+            if not self.is_local:
                 raise BoardLostError(f"{self} does not answer")
             command = [_adb_program(), "-P", str(self.port), "start-server"]
             started = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -1,123 +1,116 @@
 """The service on a board."""
 
-import json
 import time
-from collections import Counter
+from typing import Self
 
 from devboard.board import Board
-from devboard.deploy import INSTANCE, WORK_FOLDER, Mode
 from devboard.errors import BoardError, BoardTimeoutError
 from devboard.journal import Journal
-from devboard.shell import BoardPath
+from devboard.layout import CLIENT, RUN_FOLDER, Deployment, Mode
+from devboard.linking import cure_linker
+from vintf import nnapi_instance
 
-_RUN_FOLDER = WORK_FOLDER / "run"
-_PROCESS, _LOG, _TRACE, _SOCKET = (
-    _RUN_FOLDER / name for name in ("process", "log", "trace", "socket")
+_PROCESS, _LOG, TRACE, _SOCKET = (
+    RUN_FOLDER / name for name in ("process", "log", "trace", "socket")
 )
 _START_SECONDS = 60
-_TRACE_VERSION = 1
 
 # The shell waits until its child has left the session, or adbd's hang-up would end that too.
 _START = """
-record=$1 log=$2; shift 2
+trap "" HUP
+record=$1 log=$2 trace=$3; shift 3
+mkdir -p "${record%/*}" && rm -f "$record" && : >"$trace" && touch "$log" || exit
+chown -R shell:shell "${record%/*}" 2>/dev/null
 setsid sh -c 'echo "$$ $(cat /proc/sys/kernel/random/boot_id)" >"$0"; exec "$@"' "$record" "$@" \
-  </dev/null >"$log" 2>&1 &
-until [ -s "$record" ]; do sleep 0.01; done
+  </dev/null >>"$log" 2>&1 &
+until [ -s "$record" ] || [ $((tries += 1)) -gt 3000 ]; do sleep 0.01; done
 """
 # After a reboot, the recorded id may be another process's.
-_SIGNAL = """
+_FIND = """
 [ -f "$1" ] && read -r id boot <"$1" && [ "$boot" = "$(cat /proc/sys/kernel/random/boot_id)" ] &&
-  kill "-$2" "$id" 2>/dev/null
+  [ -d "/proc/$id" ]"""
+_STOP = f"""{_FIND} || exit 0
+kill -KILL "$id" && while [ -d "/proc/$id" ]; do sleep 0.01; done
 """
+
+
+def stop_service(board: Board) -> None:
+    board.script(_STOP, _PROCESS)
+
+
+def service_process(board: Board) -> str | None:
+    """Return the id of the running service."""
+    return board.script(f'{_FIND} && echo "$id"', _PROCESS, check=False).text or None
+
+
+def is_registered(board: Board, instance: str) -> bool:
+    """Ask the service manager, which unlike NNAPI's clients does not wait."""
+    answer = board.run(["service", "check", str(nnapi_instance(instance))], check=False).text
+    return answer.endswith(": found")
 
 
 class Service:
     """The deployed service. It is started from adb's shell, since pushed files bring no policy."""
 
-    def __init__(self, board: Board, mode: Mode) -> None:
-        self._board = board
-        self._mode = mode
+    def __init__(self, board: Board, deployment: Deployment) -> None:
+        self.board, self.deployment = board, deployment
+
+    @classmethod
+    def deployed_on(cls, board: Board) -> Self | None:
+        deployment = Deployment.read(board)
+        return cls(board, deployment) if deployment else None
 
     @property
     def client_environment(self) -> dict[str, str]:
         """What libnnsl_client.so needs to find it."""
-        return {"NNSL_SOCKET": str(_SOCKET)} if self._mode is Mode.SOCKET else {}
+        return {"NNSL_SOCKET": str(_SOCKET)} if self.deployment.mode is Mode.SOCKET else {}
 
-    def start(self, device: str) -> None:
-        """Start it afresh, with an empty trace, and wait until its instance answers."""
-        if self._mode is Mode.HAL:
-            self._board.root()
+    def start(self, journal: Journal) -> None:
+        """Start it afresh, with what a boot has undone, and wait until its instances answer."""
+        deployment, mode = self.deployment, self.deployment.mode
+        if mode is Mode.HAL or deployment.permissive:
+            self.board.root()
+        if deployment.permissive:
+            journal.set_permissive()
+        cure_linker(journal, deployment)
         self.stop()
-        self._board.run(["mkdir", "-p", _RUN_FOLDER])
-        command: list[BoardPath] = [
-            self._mode.service,
-            "--library",
-            self._mode.library,
-            "--device",
-            f"{device}={INSTANCE}",
-            "--mode",
-            self._mode,
-        ]
-        if self._mode is Mode.SOCKET:
-            command += ["--socket", _SOCKET]
-        self._board.script(
-            _START,
-            _PROCESS,
-            _LOG,
-            "env",
-            f"NNSL_TRACE={_TRACE}",
-            f"NNSL_DEVICES={device}",
-            *command,
-        )
+        settings = deployment.environment | {
+            "NNSL_TRACE": str(TRACE),
+            "NNSL_DEVICES": ",".join(deployment.versions),
+        }
+        command = [str(mode.service), "--library", deployment.library, "--mode", mode.value]
+        command += (f"--device={device}={name}" for name, device in deployment.instances.items())
+        if mode is Mode.SOCKET:
+            command += ["--socket", str(_SOCKET)]
+        variables = (f"{name}={value}" for name, value in settings.items())
+        self.board.script(_START, _PROCESS, _LOG, TRACE, "env", *variables, *command)
+        self.wait_until_it_answers()
+
+    def wait_until_it_answers(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        while not self._answers():
+        while not self.answers():
             if not self.is_running():
-                raise BoardError(
-                    f"the service ended on {self._board.serial}: {' '.join(self.log().split())}"
-                )
+                cause = " ".join(self.log().splitlines()[-3:])
+                raise BoardError(f"the service ended on {self.board.serial}: {cause}")
             if time.monotonic() > deadline:
-                raise BoardTimeoutError(f"{INSTANCE} did not answer in {_START_SECONDS} s")
+                raise BoardTimeoutError(f"the service did not answer in {_START_SECONDS} s")
             time.sleep(0.03)
 
     def stop(self) -> None:
-        """End it, and delete its log and trace."""
-        self._board.script(_SIGNAL, _PROCESS, "KILL", check=False)
-        self._board.run(["rm", "-rf", _RUN_FOLDER])
+        if self.deployment.mode is Mode.HAL and self.is_running():
+            self.board.root()
+        stop_service(self.board)
 
     def is_running(self) -> bool:
-        return self._board.script(_SIGNAL, _PROCESS, "0", check=False).status == 0
+        return service_process(self.board) is not None
+
+    def answers(self) -> bool:
+        names = self.deployment.instances
+        if self.deployment.mode is Mode.HAL:
+            return all(is_registered(self.board, name) for name in names) and self.is_running()
+        probe = [str(Mode.SOCKET.service), "--library", str(CLIENT), "--list-devices"]
+        listing = self.board.run(probe, env=self.client_environment, timeout=_START_SECONDS).text
+        return all(f'"name":"{name}"' in listing for name in names)
 
     def log(self) -> str:
-        return self._board.run(["cat", _LOG], check=False).text
-
-    def trace(self) -> bytes:
-        """Return what the library has recorded since the service started."""
-        return self._board.run(["cat", _TRACE], check=False).stdout
-
-    def _answers(self) -> bool:
-        probe: list[BoardPath] = [
-            self._mode.service,
-            "--library",
-            WORK_FOLDER / "libnnsl_client.so",
-            "--list-devices",
-        ]
-        return f'"name":"{INSTANCE}"' in self._board.run(probe, env=self.client_environment).text
-
-
-def executions_by_device(trace: bytes) -> Counter[str]:
-    """Count the executions that succeeded. A line that a crash cut short is left out."""
-    records = map(json.loads, trace.split(b"\n")[:-1])
-    return Counter(
-        record["device"]
-        for record in records
-        if (record["version"], record["event"], record["result"])
-        == (_TRACE_VERSION, "execution", "NO_ERROR")
-    )
-
-
-def undo_deploy(board: Board, journal: Journal) -> None:
-    """Stop the service, and put back all that the journal holds."""
-    if any(not entry.path.startswith("/data/") for entry in journal.entries):
-        board.root()
-    Service(board, Mode.SOCKET).stop()
-    journal.roll_back()
+        return self.board.run(["cat", _LOG], check=False).text

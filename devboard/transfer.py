@@ -11,13 +11,14 @@ import struct
 import time
 from typing import TYPE_CHECKING, BinaryIO
 
-from devboard.errors import TransferError
+from devboard.errors import MissingFileError, TransferError
 
 if TYPE_CHECKING:
     from adbutils import AdbConnection
 
 _HEADER = struct.Struct("<4sI")
 _CHUNK_BYTES = 64 * 1024
+_ABSENCES = ("No such file or directory", "Not a directory", "Is a directory")
 
 
 def send(connection: AdbConnection, source: BinaryIO, target: str, mode: int) -> None:
@@ -42,5 +43,7 @@ def _reply(connection: AdbConnection, failure: str) -> bytes | None:
     """Return the next chunk of a file, or None at the end of a transfer."""
     kind, length = _HEADER.unpack(connection.read_exact(_HEADER.size))
     if kind == b"FAIL":
-        raise TransferError(f"{failure}: {connection.read_string(length)}")
+        cause = connection.read_string(length)
+        kind_of_error = MissingFileError if cause.endswith(_ABSENCES) else TransferError
+        raise kind_of_error(f"{failure}: {cause}")
     return bytes(connection.read_exact(length)) if kind == b"DATA" else None

@@ -1,97 +1,74 @@
 """The main job: check, deploy, start, test and report."""
 
 import hashlib
-import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from cts_runner import GtestBinary, Run, TestResult, write_reports
-from cts_runner.gtest import DEFAULT_TEST_SECONDS
-from devboard import AdbServer, Board, BoardError
-from devboard.deploy import CONFORMANCE, INSTANCE, WORK_FOLDER, Bundle, Mode, deploy
-from devboard.files import BoardFile
-from devboard.journal import Journal, open_journal
-from devboard.service import Service, executions_by_device
-from devboard.virtual import temporary_board
-from nnsl import sdk
+from cts_runner import NoTestsError, Run
+from devboard.files import BoardFile, file_states
+from devboard.journal import Journal
+from devboard.layout import WORK_FOLDER, Mode
+from nnsl.boards import named_or_new_board
+from nnsl.deploying import Deploy
 from nnsl.errors import InputError
-from nnsl.paths import Binary, binary_path, boards_dir, journals_dir
-
-_REPORT_FILES = ("results.json", "junit.xml", "trace.jsonl", "service.log")
+from nnsl.progress import Progress
+from nnsl.testing import TestJob, prepare_folder, run_with_journals
 
 
 @dataclass(frozen=True)
 class Bringup:
-    """Without a serial, it runs on a new virtual board, which is deleted afterwards."""
+    """Without a serial, it runs on a new virtual board, which is deleted afterwards.
+
+    It runs `android_suites`, the binaries of VTS and CTS, or else nnsl's own. `tests` says how;
+    its binary and arguments do not count.
+    """
 
     serial: str | None = None
-    device: str = "nnsl-cpu"
-    filter: str = "*"
-    out: Path = Path("nnsl-results")
-    mode: Mode = Mode.HAL
+    deploy: Deploy = field(default_factory=Deploy)
+    tests: TestJob = field(default_factory=lambda: TestJob(Path()))
+    android_suites: tuple[Path, ...] = ()
     cases: Path | None = None
-    test_seconds: float = DEFAULT_TEST_SECONDS
 
 
-class Progress:
-    """Hears how a bring-up goes. This one says nothing."""
-
-    def step(self, text: str) -> None:
-        """A step has begun."""
-
-    def selected(self, count: int) -> None:
-        """So many tests are about to run."""
-
-    def finished(self, result: TestResult) -> None:
-        """A test has ended."""
-
-
-def installed_bundle(device: str) -> Bundle:
-    """Return nnsl's own binaries, which are built for this machine, with what a device needs."""
-    binaries = (
-        binary_path(each)
-        for each in (Binary.LIBRARY, Binary.SERVICE, Binary.CLIENT, Binary.CONFORMANCE)
-    )
-    library, service, client, conformance = binaries
-    return Bundle(
-        f"linux-{platform.machine()}",
-        library,
-        service,
-        client,
-        conformance,
-        sdk.files_for_device(device),
-    )
-
-
-def bring_up(job: Bringup, progress: Progress | None = None) -> Run:
-    """Run the job, and write its reports to `job.out`."""
+def bring_up(job: Bringup, progress: Progress | None = None) -> dict[Path, Run]:
+    """Return each suite's run by the folder of its reports."""
     progress = progress or Progress()
-    # A report from an earlier run must not pass for this one's.
-    try:
-        job.out.mkdir(parents=True, exist_ok=True)
-        for name in _REPORT_FILES:
-            (job.out / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write reports to {job.out}: {error.strerror}") from error
-    bundle, cases = installed_bundle(job.device), _case_files(job.cases)
-    with _board(job.serial, progress) as (board, journal):
-        deployed = deploy(board, journal, bundle, job.mode, job.device, progress.step)
-        for file in cases:
+    prepare_folder(job.tests.out)
+    cases = _case_files(job.cases)
+    if job.android_suites and job.deploy.mode is Mode.SOCKET:
+        raise InputError("VTS and CTS speak binder, so they need hal mode")
+    if missing := [path for path in job.android_suites if not path.is_file()]:
+        raise InputError(f"there is no file {missing[0]}")
+    with named_or_new_board(job.serial, progress) as journal:
+        bundle = job.deploy.request(journal.board).bundle
+        if bundle.hal == "binder" and not job.android_suites:
+            raise InputError(
+                "nnsl's own suite does not speak binder: pass --vts or --cts, or use --mode socket"
+            )
+        job.deploy.carry_out(journal, progress)
+        if job.android_suites:
+            return _run_android_suites(job, journal, progress)
+        states = file_states(journal.board, [file.path for file in cases])
+        for file in (file for file, state in zip(cases, states, strict=True) if not state):
             journal.install(file)
-        progress.step(f"Starting the service for {job.device} in {job.mode} mode")
-        service = Service(board, job.mode)
-        service.start(job.device)
-        results = _run_tests(
-            job, board, service, ["--cases", str(cases[0].path.parent)] if cases else [], progress
-        )
-        facts = _facts(job, board, bundle, deployed.device_version)
-        problems = _collect_proof(job, service, facts)
-    run = Run(facts, results, problems)
-    write_reports(run, job.out)
-    return run
+        arguments = ["--cases", str(cases[0].path.parent)] if cases else []
+        tests = replace(job.tests, binary=bundle.conformance, arguments=arguments)
+        return {tests.out: run_with_journals(tests, [journal], progress)}
+
+
+def _run_android_suites(job: Bringup, journal: Journal, progress: Progress) -> dict[Path, Run]:
+    runs = {}
+    for binary in job.android_suites:
+        out = job.tests.out / binary.name if len(job.android_suites) > 1 else job.tests.out
+        try:
+            runs[out] = run_with_journals(
+                replace(job.tests, binary=binary, out=out), [journal], progress
+            )
+        except NoTestsError as error:
+            progress.step(f"{binary.name}: {error}")
+    if not runs:
+        raise NoTestsError(f"the filter {job.tests.selection.filter!r} matches no test")
+    return runs
 
 
 def _case_files(source: Path | None) -> list[BoardFile]:
@@ -104,79 +81,3 @@ def _case_files(source: Path | None) -> list[BoardFile]:
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
     folder = WORK_FOLDER / f"cases-{digest}"
     return [BoardFile(folder / f"{number:05}.cases", path) for number, path in enumerate(paths)]
-
-
-@contextmanager
-def _board(serial: str | None, progress: Progress) -> Iterator[tuple[Board, Journal]]:
-    if serial:
-        board = Board(serial)
-        board.info()  # names the cause at once if there is no such board
-        board.wait_for_boot()
-        with open_journal(board, journals_dir()) as journal:
-            yield board, journal
-        return
-    if (server := AdbServer()).is_running() and (attached := server.boards()):
-        progress.step(f"No board is named, so {', '.join(attached)} will not be touched")
-    progress.step("Starting a virtual board")
-    with (
-        temporary_board(boards_dir()) as board,
-        TemporaryDirectory() as journals,
-        open_journal(board, Path(journals)) as journal,
-    ):
-        yield board, journal
-
-
-def _run_tests(
-    job: Bringup, board: Board, service: Service, arguments: list[str], progress: Progress
-) -> list[TestResult]:
-    suite = GtestBinary(
-        board,
-        CONFORMANCE,
-        ["--device", INSTANCE, *arguments],
-        service.client_environment,
-        job.test_seconds,
-    )
-    names = suite.select(job.filter)
-    progress.selected(len(names))
-    results = []
-    for result in suite.run(names):
-        results.append(result)
-        progress.finished(result)
-    return results
-
-
-def _facts(job: Bringup, board: Board, bundle: Bundle, device_version: str) -> dict[str, str]:
-    info = board.info()
-    npu = "simulated" if "simulator" in device_version else "hardware"
-    return {
-        "suite": "nnsl-conformance",
-        "suite_sha256": BoardFile(CONFORMANCE, bundle.conformance).state().sha256,
-        "filter": job.filter,
-        "mode": job.mode.value,
-        "board": info.kind,
-        "serial": info.serial,
-        "fingerprint": info.fingerprint,
-        "instance": INSTANCE,
-        "device": job.device,
-        "device_version": device_version,
-        "npu": "none" if job.device.startswith("nnsl-") else npu,
-    }
-
-
-def _collect_proof(job: Bringup, service: Service, facts: dict[str, str]) -> list[str]:
-    """Save the service's trace and log, add what ran where to the facts, and return problems."""
-    try:
-        trace, log, is_running = service.trace(), service.log(), service.is_running()
-    except BoardError as error:
-        return [f"the trace cannot be read: {error}"]
-    (job.out / "trace.jsonl").write_bytes(trace)
-    (job.out / "service.log").write_text(log)
-    executions = executions_by_device(trace)
-    facts["executions"] = str(executions.pop(job.device, 0))
-    problems = [
-        f"{count} executions ran on {other}, not on {job.device}"
-        for other, count in executions.items()
-    ]
-    return (
-        problems if is_running else [*problems, "the service ended during the run; see service.log"]
-    )

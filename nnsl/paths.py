@@ -26,8 +26,13 @@ _INSTALLED_AS = {
 
 
 def install_prefix() -> Path:
-    """Return the folder that holds the installed `bin`, `lib` and `share`."""
+    """Return the folder that holds the installed `bin` and `lib`."""
     return Path(nnsl_native.__file__).parent
+
+
+def source_dir() -> Path:
+    """Return the installed copy of the C++ sources and the patches."""
+    return install_prefix() / "source"
 
 
 def binary_path(binary: Binary | str) -> Path:

@@ -17,7 +17,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from nnsl.errors import InputError, SetupError
-from nnsl.paths import cache_dir, install_prefix
+from nnsl.paths import cache_dir, source_dir
 
 
 class Sdk(StrEnum):
@@ -128,7 +128,7 @@ def _assemble(vendor: Path, staged: Path) -> Path:
     (simulator / _SHADER_HEADER).parent.mkdir(parents=True)
     shutil.copyfile(driver / _SHADER_HEADER, simulator / _SHADER_HEADER)
     compiler = shlex.split(os.environ.get("CXX") or "c++")
-    sources = sorted((install_prefix() / "share/nnsl/timvx").glob("*.cpp"))
+    sources = sorted((source_dir() / "sl/backends/timvx/plugin").glob("*.cpp"))
     flags = [
         "-std=c++17",
         "-O1",

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from devboard import AdbServer, Board, private_adb_server
+from devboard.journal import journal_folder
 from devboard.virtual import VirtualBoard
 from nnsl import paths, sdk
 
@@ -131,12 +132,41 @@ def build(tmp_path_factory):
     return compile
 
 
+@pytest.fixture(scope="session")
+def link(tmp_path_factory):
+    """Make an ELF library that holds nothing, and needs some others."""
+    folder = tmp_path_factory.mktemp("linked")
+
+    def make(path, *needed, flags=()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stubs = [make(folder / name) for name in needed]
+        options = ["-shared", "-nostdlib", "-Wl,--no-as-needed", f"-Wl,-soname,{path.name}"]
+        subprocess.run(["c++", *options, *stubs, *flags, "-xc", os.devnull, "-o", path], check=True)
+        return path
+
+    return make
+
+
 @pytest.fixture
-def virtual():
-    """A new virtual board behind the tests' adb server."""
-    started = VirtualBoard.start(paths.boards_dir(), AdbServer(), outlives_caller=False)
-    yield started
-    started.stop(AdbServer())
+def start_board():
+    """Start virtual boards behind the tests' adb server."""
+    started = []
+
+    def start(**options):
+        parent = paths.boards_dir()
+        started.append(VirtualBoard.start(parent, AdbServer(), outlives_caller=False, **options))
+        shutil.rmtree(journal_folder(paths.journals_dir(), started[-1].serial), ignore_errors=True)
+        return started[-1]
+
+    yield start
+    for each in started:
+        if each.folder.exists():
+            each.stop(AdbServer())
+
+
+@pytest.fixture
+def virtual(start_board):
+    return start_board()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from enum import IntEnum
 from functools import partial
 from pathlib import Path
 
+from devboard.virtual.faults import Fault
 from devboard.virtual.partitions import Partitions
 from devboard.virtual.shell_service import serve_shell
 from devboard.virtual.sync_service import serve_sync
@@ -40,11 +41,14 @@ class Adbd:
                 connection.close()
                 continue
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(
-                target=Transport(connection, self._find_service).serve, daemon=True
-            ).start()
+            transport = Transport(connection, partial(self._find_service, connection))
+            threading.Thread(target=transport.serve, daemon=True).start()
 
-    def _find_service(self, request: str) -> Service | None:
+    def _find_service(self, connection: socket.socket, request: str) -> Service | None:
+        if (countdown := Fault.DISCONNECT.value_on()) is not None:
+            Fault.DISCONNECT.set_on(Path("/"), countdown - 1 if countdown > 1 else None)
+            if countdown <= 1:
+                connection.shutdown(socket.SHUT_RDWR)
         head, _, command = request.partition(":")
         name, *options = head.split(",")
         services: dict[str, Service] = {
@@ -59,6 +63,9 @@ class Adbd:
         return services.get(name)
 
     def _switch_user(self, to_root: bool, stream: Stream) -> None:
+        if to_root and Path("/dev/__properties__/ro.debuggable").read_text() != "1\n":
+            stream.write(b"adbd cannot run as root in production builds\n")
+            return
         if to_root == (os.getuid() == 0):
             stream.write(
                 b"adbd is already running as root\n" if to_root else b"adbd not running as root\n"

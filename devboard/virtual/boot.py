@@ -14,8 +14,9 @@ from pathlib import Path
 
 from devboard.virtual import linux
 from devboard.virtual.adbd import Adbd, Restart
+from devboard.virtual.faults import Fault
 from devboard.virtual.partitions import Partitions
-from devboard.virtual.service_manager import BadManifestError, declared_instances
+from devboard.virtual.service_manager import BadManifestError, declared_instances, started_by_init
 
 SHELL_USER = 2000
 # Long after adbd first answers, for a tool that does not wait.
@@ -97,16 +98,22 @@ def _mount(root: Path) -> None:
 def _start_services() -> None:
     shutil.copyfile("/system/etc/ld.config.txt", "/linkerconfig/ld.config.txt")
     _PROPERTIES.mkdir()
-    for name, value in json.loads(Path("/system/etc/properties.json").read_text()).items():
+    properties = json.loads(Path("/system/etc/properties.json").read_text())
+    for name, value in properties.items():
         (_PROPERTIES / name).write_text(f"{value}\n")
+    for name in ("logcat", *Path("/system/etc/device_nodes").read_text().split()):
+        Path("/dev", name).touch()
     shim = Path("/dev/socket/nnsl-shim")
     shim.mkdir(parents=True)
+    signal.signal(signal.SIGUSR1, lambda *_: os._exit(Restart.BOARD))
     try:
-        (shim / "declared").write_text(
-            "".join(f"{name}\n" for name in declared_instances(Path("/")))
-        )
+        declared = declared_instances(properties)
     except BadManifestError as error:
         print(f"the boot hangs on its manifest: {error}", file=sys.stderr, flush=True)
         return
+    (shim / "declared").write_text("".join(f"{name}\n" for name in declared))
+    for name in started_by_init():
+        if f"android.hardware.neuralnetworks.IDevice/{name}" in declared:
+            (shim / f"{name}.pid").write_text("1\n")
     signal.signal(signal.SIGALRM, lambda *_: (_PROPERTIES / "sys.boot_completed").write_text("1\n"))
-    signal.setitimer(signal.ITIMER_REAL, _BOOT_SECONDS)
+    signal.setitimer(signal.ITIMER_REAL, Fault.SLOW_BOOT.value_on() or _BOOT_SECONDS)

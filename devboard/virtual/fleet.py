@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,9 @@ from typing import Self
 from devboard.board import Board
 from devboard.errors import BoardError
 from devboard.server import AdbServer, adb_errors, private_adb_server
+from devboard.virtual.faults import Fault
 from devboard.virtual.image import create_image
+from devboard.virtual.profiles import Profile
 
 _RECORD_VERSION = 1
 _START_SECONDS = 60
@@ -33,11 +35,19 @@ class VirtualBoard:
     process_id: int
 
     @classmethod
-    def start(cls, parent: Path, server: AdbServer, *, outlives_caller: bool = True) -> Self:
+    def start(
+        cls,
+        parent: Path,
+        server: AdbServer,
+        *,
+        outlives_caller: bool = True,
+        profile: Profile = Profile.GENERIC,
+        properties: Mapping[str, str] | None = None,
+    ) -> Self:
         """Make a new board below `parent`, and return once it has booted behind the server."""
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="board-", dir=parent)).resolve()
-        create_image(folder / "root")
+        create_image(folder / "root", profile, properties or {})
         with (
             socket.create_server(("127.0.0.1", 0)) as listener,
             (folder / "lock").open("w") as lock,
@@ -80,6 +90,10 @@ class VirtualBoard:
                 )
         Board(self.serial, server).wait_for_boot(_START_SECONDS)
 
+    def inject(self, fault: Fault, value: int | None) -> None:
+        """Give the board a fault, or with None take it away."""
+        fault.set_on(self.folder / "root", value)
+
     def is_running(self) -> bool:
         with (self.folder / "lock").open() as lock:
             try:
@@ -114,14 +128,14 @@ def running_boards(parent: Path) -> list[VirtualBoard]:
 
 
 @contextmanager
-def temporary_board(parent: Path) -> Iterator[Board]:
+def temporary_board(parent: Path, profile: Profile = Profile.GENERIC) -> Iterator[Board]:
     """Run a new board behind an adb server of its own, and delete both afterwards."""
     parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=parent) as scratch,
         private_adb_server(Path(scratch)) as server,
     ):
-        board = VirtualBoard.start(Path(scratch), server, outlives_caller=False)
+        board = VirtualBoard.start(Path(scratch), server, outlives_caller=False, profile=profile)
         try:
             yield Board(board.serial, server)
         finally:

@@ -1,15 +1,18 @@
-"""The files of a new virtual board: an Android 14 userdebug build."""
+"""The files of a new virtual board: an Android 14 userdebug build, changed by its profile."""
 
 import json
 import platform
-import shutil
-import subprocess
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
+from devboard.virtual.commands import install_commands
+from devboard.virtual.profiles import TRAITS, Profile
+
 _FOLDERS = """
-    data/local/tmp data/vendor dev etc linkerconfig metadata proc system/bin system/etc
-    vendor/bin/hw vendor/etc/init vendor/etc/vintf/manifest vendor/lib64
+    apex data/local/tmp data/tombstones data/vendor dev etc linkerconfig metadata odm/etc proc
+    system/bin system/etc system/lib64 vendor/bin/hw vendor/etc/init vendor/etc/vintf/manifest
+    vendor/lib64
 """
 
 _MANIFEST = """\
@@ -25,57 +28,33 @@ _MANIFEST = """\
 </manifest>
 """
 
-_LINKER_CONFIG = """\
+# The board's C library is the host's, wherever its distribution keeps it.
+_HOST_LIBRARIES = f"/lib/{platform.machine()}-linux-gnu:/usr/lib64:/usr/lib"
+_LINKER_CONFIG = f"""\
 dir.system = /system/bin/
 dir.vendor = /vendor/bin/
 dir.unrestricted = /data/local/tmp
 [system]
+additional.namespaces = com_android_i18n,com_android_os_statsd
 namespace.default.isolated = true
-namespace.default.search.paths = /system/${LIB}
+namespace.default.search.paths = /system/${{LIB}}:{_HOST_LIBRARIES}
+namespace.com_android_i18n.search.paths = /apex/com.android.i18n/${{LIB}}
+namespace.com_android_os_statsd.search.paths = /apex/com.android.os.statsd/${{LIB}}
 [vendor]
 namespace.default.isolated = true
-namespace.default.search.paths = /odm/${LIB}
-namespace.default.search.paths += /vendor/${LIB}
+namespace.default.search.paths = /odm/${{LIB}}
+namespace.default.search.paths += /vendor/${{LIB}}
+namespace.default.search.paths += {_HOST_LIBRARIES}
+namespace.default.permitted.paths = /odm:/vendor
 [unrestricted]
-namespace.default.search.paths = /system/${LIB}:/vendor/${LIB}
+namespace.default.search.paths = /system/${{LIB}}:/vendor/${{LIB}}:{_HOST_LIBRARIES}
 """
 
-_COMMANDS = {
-    "getprop": """\
-cd /dev/__properties__
-if [ $# = 0 ]; then
-  for name in *; do read -r value <"$name"; printf '[%s]: [%s]\\n' "$name" "$value"; done
-elif [ -f "$1" ]; then cat "$1"; else printf '%s\\n' "$2"; fi
-""",
-    "setprop": """\
-case $1 in ro.* | */*) echo "Failed to set property '$1' to '$2'." >&2; exit 1 ;; esac
-printf '%s\\n' "$2" >"/dev/__properties__/$1"
-""",
-    "service": """\
-[ "$1" = list ] || { echo "service: this board knows only 'list'" >&2; exit 10; }
-for socket in /dev/socket/nnsl-shim/*.socket; do
-  name=${socket##*/}
-  [ ! -S "$socket" ] || echo "0\tandroid.hardware.neuralnetworks.IDevice/${name%.socket}: []"
-done
-""",
-    # There are no labels here, so it only checks its arguments.
-    "restorecon": 'ls -d -- "$@" >/dev/null\n',
-}
 
-_SYSTEM_PATH = "/usr/bin:/bin"
-
-
-def create_image(root: Path) -> None:
-    for folder in _FOLDERS.split():
-        (root / folder).mkdir(parents=True)
-    (root / "vendor/etc/vintf/manifest.xml").write_text(_MANIFEST)
-    (root / "system/etc/ld.config.txt").write_text(_LINKER_CONFIG)
-    # Bionic has these built in; the host's C library looks them up.
-    (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\nshell:x:2000:2000::/:/bin/sh\n")
-    (root / "etc/group").write_text("root:x:0:\nshell:x:2000:\n")
-    build = uuid.uuid4().hex[:12]
-    properties = {
-        "ro.build.fingerprint": f"nnsl/virtual/virtual:14/{build}:userdebug/test-keys",
+def create_image(root: Path, profile: Profile, properties: Mapping[str, str]) -> None:
+    traits = TRAITS[profile]
+    every_property = {
+        "ro.build.fingerprint": f"nnsl/{profile}/virtual:14/{uuid.uuid4().hex[:12]}:test-keys",
         "ro.build.type": "userdebug",
         "ro.build.version.release": "14",
         "ro.build.version.sdk": "34",
@@ -83,24 +62,24 @@ def create_image(root: Path) -> None:
         "ro.hardware.virtual_device": "1",
         # It runs this machine's programs, and not the NDK's.
         "ro.product.cpu.abilist": f"linux-{platform.machine()}",
-        "ro.product.model": "nnsl virtual board",
+        "ro.product.model": f"nnsl virtual board ({profile})",
+        **traits.properties,
+        **properties,
     }
-    (root / "system/etc/properties.json").write_text(json.dumps(properties))
-    _install_commands(root / "system/bin")
-
-
-def _install_commands(folder: Path) -> None:
-    """Android has mksh and toybox. Where those are not installed, the host's commands stand in."""
-    (folder / "sh").symlink_to(shutil.which("mksh", path=_SYSTEM_PATH) or "/bin/sh")
-    for name, source in _COMMANDS.items():
-        (folder / name).write_text(f"#!/system/bin/sh\n{source}")
-        (folder / name).chmod(0o755)
-    if toybox := shutil.which("toybox", path=_SYSTEM_PATH):
-        (folder / "toybox").symlink_to(toybox)
-        for name in subprocess.check_output([toybox], text=True).split():
-            (folder / name).symlink_to("toybox")
-
-
-def search_path(root: Path) -> str:
-    has_toybox = (root / "system/bin/toybox").is_symlink()
-    return "/system/bin:/vendor/bin" + ("" if has_toybox else f":{_SYSTEM_PATH}")
+    files = {
+        "vendor/etc/vintf/manifest.xml": _MANIFEST,
+        "system/etc/ld.config.txt": _LINKER_CONFIG,
+        "system/etc/properties.json": json.dumps(every_property),
+        "system/etc/kernel.log": traits.kernel_log,
+        "system/etc/device_nodes": " ".join(traits.device_nodes),
+        # Bionic has these built in; the host's C library looks them up.
+        "etc/passwd": "root:x:0:0::/:/bin/sh\nshell:x:2000:2000::/:/bin/sh\n",
+        "etc/group": "root:x:0:\nshell:x:2000:\n",
+        **traits.files,
+    }
+    for folder in _FOLDERS.split():
+        (root / folder).mkdir(parents=True)
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    install_commands(root / "system/bin")

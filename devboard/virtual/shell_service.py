@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from devboard.virtual.image import search_path
+from devboard.virtual.commands import search_path
+from devboard.virtual.system import report_crash, vendor_library_path
 from devboard.virtual.transport import Stream
 
 _FRAME = struct.Struct("<BI")
@@ -22,7 +23,12 @@ def serve_shell(command: str, framed: bool, stream: Stream) -> None:
     """With `framed`, speak version 2, which keeps the outputs apart and sends the exit status."""
     with subprocess.Popen(
         ["/system/bin/sh", *(["-c", command] if command else [])],
-        env={"PATH": search_path(Path("/")), "HOME": "/", "TMPDIR": "/data/local/tmp"},
+        env={
+            "PATH": search_path(Path("/")),
+            "HOME": "/",
+            "TMPDIR": "/data/local/tmp",
+            "LD_LIBRARY_PATH": vendor_library_path(),
+        },
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE if framed else subprocess.STDOUT,
@@ -35,8 +41,10 @@ def serve_shell(command: str, framed: bool, stream: Stream) -> None:
             status = process.wait()
         finally:
             _hang_up(process)
+        status = status if status >= 0 else 128 - status
+        report_crash(status)
         if framed:
-            stream.write(_FRAME.pack(_EXIT, 1) + bytes([status if status >= 0 else 128 - status]))
+            stream.write(_FRAME.pack(_EXIT, 1) + bytes([status]))
 
 
 def _relay(process: subprocess.Popen[bytes], stream: Stream, framed: bool) -> None:

@@ -1,11 +1,13 @@
 """adbd's file transfers. As on Android, a push is not atomic."""
 
+import errno
 import os
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from devboard.virtual.faults import Fault
 from devboard.virtual.transport import Stream
 
 _HEADER = struct.Struct("<4sI")
@@ -58,6 +60,8 @@ def _receive_file(stream: Stream, request: str) -> None:
         path.unlink(missing_ok=True)
         with path.open("wb") as file:
             file.writelines(chunks)
+        if (free := Fault.FULL_DISK.value_on()) is not None and path.stat().st_size > free << 10:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         # The owner's bits go to the group and to others.
         owner = int(mode) & 0o700
         path.chmod(int(mode) & 0o777 | owner >> 3 | owner >> 6)

@@ -5,27 +5,31 @@ import sys
 
 import typer
 
-from cts_runner import NoTestsError
-from devboard import BoardError, UnknownDeviceError
-from nnsl.cli import boards, bringup, install, models, vectors
+from cts_runner import NoTestsError, ResultsError
+from devboard import BoardError, BundleError, UnknownDeviceError
+from nnsl.cli import android, boards, bringup, deploy, documents, install, models, testing, vectors
+from nnsl.cli.options import read_defaults
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, NnslError
-from vintf import ManifestError
+from vintf import DocumentError
 
 app = typer.Typer(
     help="Run models through an NNAPI support library, and bring one up on a board.",
     no_args_is_help=True,
+    callback=read_defaults,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (bringup, models, boards, vectors, install):
+for group in (bringup, deploy, testing, models, android, documents, boards, vectors, install):
     app.add_typer(group.commands)
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
     InputError: ExitStatus.BAD_INPUT,
     NoTestsError: ExitStatus.BAD_INPUT,
     UnknownDeviceError: ExitStatus.BAD_INPUT,
-    ManifestError: ExitStatus.ENVIRONMENT,
+    DocumentError: ExitStatus.BAD_INPUT,
+    ResultsError: ExitStatus.BAD_INPUT,
+    BundleError: ExitStatus.BAD_INPUT,
     NnslError: ExitStatus.ENVIRONMENT,
     BoardError: ExitStatus.ENVIRONMENT,
     OSError: ExitStatus.ENVIRONMENT,

@@ -1,15 +1,15 @@
-"""Commands about boards: virtual ones, and what has been changed on any."""
+"""`nnsl board`: virtual boards."""
 
 import shutil
 from typing import Annotated
 
 import typer
 
-from devboard import AdbServer, Board
-from devboard.journal import journal_folder, open_journal
-from devboard.service import undo_deploy
-from devboard.virtual import VirtualBoard, running_boards
-from nnsl.cli.options import Json, Serial, print_json
+from devboard import AdbServer, BoardError
+from devboard.journal import journal_folder
+from devboard.virtual import Fault, Profile, VirtualBoard, parse_fault, running_boards
+from nnsl.boards import virtual_board
+from nnsl.cli.options import Json, Option, Serial, print_json
 from nnsl.errors import InputError
 from nnsl.paths import boards_dir, journals_dir
 
@@ -17,27 +17,42 @@ commands = typer.Typer()
 board_commands = typer.Typer(help="Virtual boards.", no_args_is_help=True)
 commands.add_typer(board_commands, name="board")
 
+_FAULT_HELP = f"NAME[=NUMBER|off], of {', '.join(Fault)}."
 
-def _virtual_board(serial: str | None) -> VirtualBoard:
-    boards = [board for board in running_boards(boards_dir()) if serial in (None, board.serial)]
-    if not boards:
-        raise InputError(
-            f"{serial} is not a running virtual board"
-            if serial
-            else "no virtual board is running; name a board with -s"
-        )
-    if len(boards) > 1:
-        raise InputError(f"name one of {', '.join(board.serial for board in boards)} with -s")
-    return boards[0]
+
+def _faults(texts: list[str]) -> list[tuple[Fault, int | None]]:
+    try:
+        return list(map(parse_fault, texts))
+    except BoardError as error:
+        raise InputError(str(error)) from error
 
 
 @board_commands.command()
-def start() -> None:
+def start(
+    profile: Annotated[Profile, Option(help="What it poses as.")] = Profile.GENERIC,
+    faults: Annotated[list[str] | None, Option("--fault", help=_FAULT_HELP)] = None,
+    properties: Annotated[list[str] | None, Option("--property", help="NAME=VALUE.")] = None,
+) -> None:
     """Start a virtual board behind the adb server, and print its serial."""
-    board = VirtualBoard.start(boards_dir(), AdbServer())
+    injected = _faults(faults or [])
+    values = dict(each.partition("=")[::2] for each in properties or ())
+    if bad := [name for name in values if not name.replace(".", "").replace("_", "").isalnum()]:
+        raise InputError(f"{bad[0]!r} cannot name a property")
+    board = VirtualBoard.start(boards_dir(), AdbServer(), profile=profile, properties=values)
+    for fault, value in injected:
+        board.inject(fault, value)
     # The port may once have been another virtual board's.
     shutil.rmtree(journal_folder(journals_dir(), board.serial), ignore_errors=True)
     print(board.serial)
+
+
+@board_commands.command()
+def fault(
+    faults: Annotated[list[str], typer.Argument(help=_FAULT_HELP)], serial: Serial = None
+) -> None:
+    """Give a running virtual board a fault, or take one away."""
+    for each, value in _faults(faults):
+        virtual_board(serial).inject(each, value)
 
 
 @board_commands.command()
@@ -45,7 +60,7 @@ def stop(
     named: Annotated[str | None, typer.Argument(metavar="[SERIAL]")] = None, serial: Serial = None
 ) -> None:
     """Stop a virtual board, and delete its files."""
-    board = _virtual_board(named or serial)
+    board = virtual_board(named or serial)
     board.stop(AdbServer())
     shutil.rmtree(journal_folder(journals_dir(), board.serial), ignore_errors=True)
 
@@ -59,25 +74,3 @@ def list_boards(as_json: Json = False) -> None:
         return
     for serial, root in roots.items():
         print(f"{serial}  {root}")
-
-
-@commands.command()
-def status(serial: Serial = None, as_json: Json = False) -> None:
-    """Show what nnsl has changed on a board."""
-    board = Board(serial or _virtual_board(None).serial)
-    with open_journal(board, journals_dir()) as journal:
-        changes = {entry.path: "replaced" if entry.backup else "added" for entry in journal.entries}
-    if as_json:
-        print_json({"serial": board.serial, "changes": changes})
-        return
-    print("\n".join(f"{kind:<10}{path}" for path, kind in changes.items()) or "Nothing is changed.")
-
-
-@commands.command()
-def rollback(serial: Serial = None) -> None:
-    """Undo all that nnsl has changed on a board."""
-    board = Board(serial or _virtual_board(None).serial)
-    with open_journal(board, journals_dir()) as journal:
-        count = len(journal.entries)
-        undo_deploy(board, journal)
-    print(f"Undid {count} changes on {board.serial}.")

@@ -1,16 +1,66 @@
 """Options that several commands share."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+from devboard.layout import Mode
+from nnsl.config import CONFIG, read_table
+from nnsl.errors import InputError
+
+Option = typer.Option
+
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Serial = Annotated[
     str | None,
-    typer.Option("-s", "--serial", envvar="ANDROID_SERIAL", help="A board, as with adb."),
+    Option("-s", "--serial", envvar="ANDROID_SERIAL", help="A board: SERIAL or HOST:PORT/SERIAL."),
 ]
+
+Devices = Annotated[
+    list[str] | None, Option("--device", help="DEVICE or DEVICE=INSTANCE; may repeat.")
+]
+ServiceMode = Annotated[Mode, Option("--mode", help="How the service is reached.")]
+BundleFolder = Annotated[Path | None, Option("--bundle", help="Binaries from `nnsl build`.")]
+ServiceBinary = Annotated[Path | None, Option("--service-binary", help="nnsl-service from AOSP.")]
+ServedLibrary = Annotated[Path | None, Option("--library", help="Serve this support library.")]
+LibraryName = Annotated[str | None, Option("--library-name", help="Its file name on the board.")]
+VendorFiles = Annotated[
+    list[Path] | None,
+    Option("--vendor-lib", help="A library or Hexagon skeleton to push, or a folder of them."),
+]
+Retire = Annotated[bool, Option("--retire-old-driver", help="Remove the other NNAPI drivers.")]
+Permissive = Annotated[bool, Option("--permissive", help="Run `setenforce 0`.")]
+Yes = Annotated[bool, Option("--yes", help="Change hardware without asking.")]
+
+Filter = Annotated[str | None, Option("--filter", help="A gtest filter.")]
+Subset = Annotated[str | None, Option("--subset", help="A subset that nnsl.toml names.")]
+Out = Annotated[Path, Option("--out", "-o", help="The folder for the reports.")]
+Timeout = Annotated[float, Option("--timeout", min=0.001, help="Seconds for one test.")]
+RequiredDevice = Annotated[
+    str | None, Option("--require-device", help="Fail a test unless the trace shows it there.")
+]
+BaselineFile = Annotated[Path | None, Option("--baseline", help="Fail only on a regression.")]
 
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, default=str))
+
+
+def read_defaults(context: typer.Context) -> None:
+    """Take a command's defaults from its table in nnsl.toml, where they go by their flags."""
+    name = context.invoked_subcommand
+    if name not in ("bringup", "deploy", "test"):
+        return
+    command = context.command.commands[name]  # type: ignore[attr-defined]
+    known = {flag: option for option in command.params for flag in option.opts}
+    defaults = {}
+    for key, value in read_table(name).items():
+        if (option := known.get(f"--{key.replace('_', '-')}")) is None:
+            raise InputError(f"{CONFIG}: `nnsl {name}` has no option --{key}")
+        if isinstance(value, dict) or (isinstance(value, list) and not option.multiple):
+            raise InputError(f"{CONFIG}: {key} takes one value")
+        values = [str(each) for each in (value if isinstance(value, list) else [value])]
+        defaults[option.name] = values if option.multiple else values[0]
+    context.default_map = {name: defaults}

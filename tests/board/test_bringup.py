@@ -45,7 +45,9 @@ def test_a_full_name_runs_exactly_that_test_on_the_device(bringup, request, tmp_
     device = request.getfixturevalue("npu") if device == "npu" else device
     done, report = bringup("--filter", RESHAPE, "--device", device)
     assert done.returncode == 0, done.stderr
-    assert [(test["name"], test["outcome"]) for test in report["tests"]] == [(RESHAPE, "passed")]
+    assert [(test["name"], test["outcome"], test["device"]) for test in report["tests"]] == [
+        (RESHAPE, "passed", device)
+    ]
     assert report["facts"]["npu"] == ("none" if device == "nnsl-cpu" else "simulated")
     records = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
     assert [
@@ -68,7 +70,7 @@ def test_quantization_coupling_is_green_in_socket_mode_without_root(bringup, boa
     assert report["counts"]["passed"] == len(report["tests"]) > 50
     assert (board.boot_id(), board.is_root()) == (boot, False)
     changes = json.loads(run_nnsl("status", "-s", board.serial, "--json").stdout)["changes"]
-    assert changes and all(path.startswith("/data/local/tmp/") for path in changes)
+    assert changes and all(each["name"].startswith("/data/local/tmp/") for each in changes)
     assert run_nnsl("rollback", "-s", board.serial).returncode == 0
     assert board.run(["ls", "-A", "/data/local/tmp"]).text == ""
 

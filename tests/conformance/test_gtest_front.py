@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
@@ -9,21 +10,33 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from conformance.cases import all_cases
+from cts_runner import NoTestsError
+from cts_runner.local_target import LocalTarget
 from cts_runner.output import listed_tests
+from cts_runner.runner import run_tests, select_tests
 from nnsl.vectors import encode_cases
 
 
 @pytest.fixture(scope="module")
-def both(conformance, build, run, tmp_path_factory):
+def real(build):
+    return build("named_gtest.cpp", "named", "-lgtest", "-pthread")
+
+
+@pytest.fixture(scope="module")
+def names(tmp_path_factory):
+    return tmp_path_factory.mktemp("front") / "names"
+
+
+@pytest.fixture(scope="module")
+def both(conformance, real, run, names):
     """Return a function that runs ours and then GoogleTest."""
-    folder = tmp_path_factory.mktemp("front")
+    folder = names.parent
     (folder / "few.cases").write_bytes(encode_cases(all_cases()[:6]))
 
     def ours(*flags, **environment):
         return conformance("--cases", folder / "few.cases", *flags, **environment)
 
     (folder / "names").write_text("\n".join(listed_tests(ours("--gtest_list_tests").stdout)))
-    real = build("named_gtest.cpp", "named", "-lgtest", "-pthread")
     return lambda *flags, **environment: (
         ours(*(flag.replace("WHO", "ours") for flag in flags), **environment),
         run(
@@ -58,6 +71,16 @@ PIECES = [
 def test_a_filter_selects_what_it_does_in_googletest(both, filter):
     ours, real = both("--gtest_list_tests", f"--gtest_filter={filter}")
     assert ours.stdout == real.stdout
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
+def test_the_runner_runs_what_googletest_runs(both, real, names, filter):
+    ran = re.findall(r"RUN +\] (.+)", both(f"--gtest_filter={filter}")[1].stdout)
+    target, results = LocalTarget(real, environment={"NAMES": str(names)}), []
+    with nullcontext() if ran else pytest.raises(NoTestsError):
+        run_tests([target], select_tests(target, filter), results.append)
+    assert [(each.name, each.outcome) for each in results] == [(name, "passed") for name in ran]
 
 
 def test_a_shard_prints_what_googletest_prints(both):

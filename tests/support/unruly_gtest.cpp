@@ -1,23 +1,73 @@
 // Real GoogleTest, with tests that end in every way that a test can.
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+
+namespace {
+
+// Leaves a file in TMPDIR, which also tells the outside that a test has got so far.
+bool isFirstTime(const std::string& name) {
+  return open((std::getenv("TMPDIR") + ("/" + name)).c_str(), O_CREAT | O_EXCL, 0600) >= 0;
+}
+
+void printFlushed(const char* text) {
+  std::fputs(text, stdout);
+  std::fflush(stdout);
+}
+
+}  // namespace
 
 TEST(Unruly, Passes) {}
 TEST(Unruly, Fails) { FAIL() << "<b>wrong</b> & \x01\xff"; }
-TEST(Unruly, Crashes) { std::raise(SIGSEGV); }
+TEST(Unruly, Segfaults) { std::raise(SIGSEGV); }
 TEST(Unruly, Skips) { GTEST_SKIP(); }
+TEST(Unruly, Aborts) { std::abort(); }
 TEST(Unruly, Exits) { std::exit(0); }
-TEST(Unruly, Hangs) { pause(); }
-TEST(Unruly, Floods) {
-  for (int line = 0; line < 100000; ++line) std::puts("a line of noise");
+TEST(Unruly, Hangs) {
+  std::signal(SIGHUP, SIG_IGN);
+  pause();
 }
-TEST(Unruly, Imitates) {
-  std::printf("[ RUN      ] Unruly.Last\n[  FAILED  ] Unruly.Last (0 ms)\nno newline");
+TEST(Unruly, Floods) {
+  for (int line = 0; line < 500000; ++line) std::puts("a line of noise \xc3\x28");
+}
+TEST(Unruly, ImitatesFailing) {
+  printFlushed("[  FAILED  ] Unruly.ImitatesFailing (0 ms)\n[ RUN      ] Unruly.Last\nno newline");
+}
+TEST(Unruly, ImitatesPassing) {
+  printFlushed("[       OK ] Unruly.ImitatesPassing (0 ms)\n[ RUN      ] Unruly.ImitatesColor\n");
+  std::abort();
+}
+TEST(Unruly, ImitatesColor) {
+  printFlushed("\033[0;32m[       OK ] \033[mUnruly.ImitatesColor (0 ms)\n");
+  printFlushed("\033[0;32m[ RUN      ] \033[mUnruly.IsUnsupported\n");
+  FAIL();
 }
 TEST(Unruly, IsUnsupported) {
   std::puts("Early termination of test because vendor service cannot prepare model");
   GTEST_SKIP();
 }
+TEST(Unruly, DISABLED_IsOff) {}
 TEST(Unruly, Last) {}
+
+struct BadSetUp : testing::Test {
+  static void SetUpTestSuite() { std::abort(); }
+};
+TEST_F(BadSetUp, NeverStarts) {}
+
+TEST(Moody, FailsOnce) { EXPECT_FALSE(isFirstTime("failed")); }
+TEST(Moody, SpoilsTheExit) {
+  std::atexit([] { _exit(9); });
+}
+
+TEST(OnBoard, Reboots) { EXPECT_EQ(std::system("reboot"), 0); }
+TEST(OnBoard, WaitsOnce) {
+  if (isFirstTime("waiting")) pause();
+}
+TEST(OnBoard, Last) {}
+
+struct Waiting : testing::TestWithParam<int> {};
+TEST_P(Waiting, Sleeps) { usleep(50000); }
+INSTANTIATE_TEST_SUITE_P(Many, Waiting, testing::Range(0, 60));

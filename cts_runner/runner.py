@@ -1,0 +1,61 @@
+"""Running tests on any number of boards, so that each ends with exactly one outcome."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from cts_runner.errors import NoTestsError
+from cts_runner.output import is_disabled, listed_tests
+from cts_runner.results import Outcome, TestResult
+from cts_runner.target import Target
+from cts_runner.work_queue import WorkQueue
+from cts_runner.worker import Limits, Worker
+from devboard import BoardError
+
+
+def select_tests(target: Target, filter: str, timeout: float = Limits.test_seconds) -> list[str]:
+    """Return what the binary itself says that a filter selects."""
+    # A flag file has one flag a line.
+    names = [] if "\n" in filter else listed_tests(target.listing(filter, timeout))
+    if not names:
+        raise NoTestsError(f"the filter {filter!r} matches no test")
+    return names
+
+
+def run_tests(
+    targets: Sequence[Target],
+    names: Sequence[str],
+    record: Callable[[TestResult], None],
+    *,
+    limits: Limits | None = None,
+    retries: int = 0,
+    keep_trace: Callable[[bytes], None] = lambda _: None,
+    say: Callable[[str], None] = lambda _: None,
+) -> list[str]:
+    """Give `record` each test's result, and return the problems that no test is to blame for.
+
+    A second result for a test corrects the first.
+    """
+    for name in filter(is_disabled, names):
+        record(TestResult(name, Outcome.SKIPPED, output="it is disabled"))
+    enabled = [name for name in names if not is_disabled(name)]
+    queue = WorkQueue(enabled, len(targets), retries, record)
+    workers = [Worker(target, queue, limits or Limits(), keep_trace) for target in targets]
+    losses: list[str] = []
+
+    def work(worker: Worker, target: Target) -> None:
+        try:
+            worker.work()
+        except BoardError as error:
+            losses.append(str(error))
+            say(f"Going on without {target.name}: {error}")
+        except BaseException:
+            queue.stop()
+            raise
+
+    with ThreadPoolExecutor(len(targets)) as pool:
+        try:
+            list(pool.map(work, workers, targets))
+        finally:
+            queue.stop()
+    queue.settle_the_rest("; ".join(losses))
+    return list(dict.fromkeys(problem for worker in workers for problem in worker.problems))

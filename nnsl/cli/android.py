@@ -1,0 +1,58 @@
+"""Commands that build for Android: with the NDK, and in an AOSP tree."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nnsl.cli.options import Json, Option, print_json
+from nnsl.cli.status import ExitStatus
+from nnsl.cross_build import Build, build_bundle
+from nnsl.patches import AospTree, State
+
+commands = typer.Typer()
+patch_commands = typer.Typer(help="The service in an AOSP tree.", no_args_is_help=True)
+commands.add_typer(patch_commands, name="patches")
+
+Tree = Annotated[Path, typer.Argument(metavar="AOSP_DIR", help="Or its NeuralNetworks module.")]
+
+
+@commands.command()
+def build(
+    ndk: Annotated[Path, Option(envvar="ANDROID_NDK_HOME", help="The NDK's folder.")],
+    out: Annotated[Path, Option("-o", "--out", help="The bundle's folder.")],
+    abi: str = Build.abi,
+    api_level: int = Build.api_level,
+    viv_sdk: Annotated[Path | None, Option(envvar="EXT_VIV_SDK", help="The OpenVX driver.")] = None,
+    qnn_sdk: Annotated[Path | None, Option(help="Qualcomm's SDK.")] = None,
+    defines: Annotated[list[str] | None, Option("-D", help="NAME=VALUE, for CMake.")] = None,
+) -> None:
+    """Cross-build the library, the socket service and the suite into a bundle."""
+    job = Build(ndk, out, abi, api_level, viv_sdk, qnn_sdk, tuple(defines or ()))
+    build_bundle(job, lambda step: print(step, flush=True))
+    print(f"Wrote {out}. Pass it to `nnsl bringup --bundle`.")
+
+
+@patch_commands.command()
+def apply(folder: Tree) -> None:
+    """Add the service, and make the shim validate models."""
+    (tree := AospTree(folder)).apply()
+    print(f"Applied the patches for Android {tree.releases}. Build with `m nnsl-service`.")
+
+
+@patch_commands.command()
+def revert(folder: Tree) -> None:
+    """Take the patches out again."""
+    AospTree(folder).revert()
+    print("Reverted the patches.")
+
+
+@patch_commands.command("check")
+def check_patches(folder: Tree, as_json: Json = False) -> None:
+    """Say whether the patches fit, and are applied. It fails if they are only partly."""
+    state = (tree := AospTree(folder)).state()
+    if as_json:
+        print_json({"releases": tree.releases, "state": state})
+    else:
+        print(f"The patches for Android {tree.releases} fit, and are {state}.")
+    raise typer.Exit(ExitStatus.FAILED if state is State.PARTIAL else ExitStatus.OK)

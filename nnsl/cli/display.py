@@ -1,0 +1,109 @@
+"""A job's progress and its summary, on the terminal."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NoReturn, Self
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from cts_runner import Run, TestResult, Verdict
+from cts_runner.reports import summary_document
+from cts_runner.results import printable
+from devboard.plan import Plan
+from nnsl.cli.options import print_json
+from nnsl.cli.status import ExitStatus
+from nnsl.progress import Progress
+
+_MAX_LISTED = 20
+
+
+class Display(Progress):
+    """Steps and failures as lines, and on a terminal a bar with the counts and the time left."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._console = Console(stderr=as_json)
+        columns = bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
+        self._bar = bars.Progress(
+            *columns,
+            "{task.description}",
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._tallies: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def step(self, text: str) -> None:
+        self._console.out(printable(text), highlight=False)
+
+    def selected(self, count: int) -> None:
+        self.step(f"Running {count} test{'s' * (count != 1)}")
+        self._tallies, self._counts = {}, Counter()
+        self._bar.reset(self._task, total=count)
+        self._bar.start()
+
+    def finished(self, result: TestResult) -> None:
+        if result.outcome.tally == "failed":
+            self.step(f"{result.outcome.upper()} {result.name}\n  {result.reason}")
+        if self._bar.disable:
+            return
+        if earlier := self._tallies.get(result.name):
+            self._counts[earlier] -= 1
+        self._tallies[result.name] = result.outcome.tally
+        self._counts[result.outcome.tally] += 1
+        counts = ", ".join(f"{count} {tally}" for tally, count in self._counts.items())
+        self._bar.update(self._task, completed=len(self._tallies), description=counts)
+
+    def confirm(self, plan: Plan) -> bool:
+        self.step("\n".join(plan.lines()))
+        return sys.stdin.isatty() and typer.confirm("Change this board?", err=True)
+
+
+def finish(runs: Mapping[Path, Run], as_json: bool) -> NoReturn:
+    """Print each run's summary, and exit with what they come to."""
+    if as_json:
+        documents = [summary_document(run) | {"out": out} for out, run in runs.items()]
+        print_json(documents[0] if len(documents) == 1 else documents)
+    else:
+        for out, run in runs.items():
+            print(printable("\n".join(_summary(run, out))))
+    is_green = all(run.is_green for run in runs.values())
+    raise typer.Exit(ExitStatus.OK if is_green else ExitStatus.FAILED)
+
+
+def _summary(run: Run, out: Path) -> list[str]:
+    facts = run.facts
+    lines = [f"Suite: {facts.get('suite')}, sha256 {facts.get('suite_sha256', 'unknown')[:16]}"]
+    if "board" in facts:
+        npu = facts.get("npu", "not known")
+        lines += [f"Board: {facts['board']}; mode: {facts.get('mode')}; NPU: {npu}"]
+    if "service" in facts:
+        lines += [
+            f"Service: {facts.get('device')} ({facts.get('device_version')}), {facts['service']}"
+        ]
+    if run.devices:
+        lines += [
+            "Passed, by device: " + ", ".join(f"{n} {device}" for device, n in run.devices.items())
+        ]
+    notable = {
+        "Flaky": [each for each in run.results if each.flaky],
+        "Improved": [each for each in run.results if each.verdict is Verdict.IMPROVED],
+        "Regressed": [each for each in run.results if each.verdict is Verdict.REGRESSED],
+    }
+    for label, results in notable.items():
+        lines += (f"{label}: {each.name} ({each.outcome})" for each in results[:_MAX_LISTED])
+        lines += [f"{label}: {len(results) - _MAX_LISTED} more"] * (len(results) > _MAX_LISTED)
+    problems = (f"Not green: {problem}" for problem in run.all_problems)
+    return [*lines, f"Reports: {out}", *problems, run.summary]

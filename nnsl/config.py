@@ -1,0 +1,53 @@
+"""`nnsl.toml` in the current folder: defaults for options, and named subsets of tests."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nnsl.errors import InputError
+
+CONFIG_VERSION = 1
+CONFIG = Path("nnsl.toml")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The tests that a gtest filter selects, narrowed to any operations and data types."""
+
+    filter: str = "*"
+    operations: list[str] = field(default_factory=list)
+    types: list[str] = field(default_factory=list)
+
+
+def read_table(name: str, path: Path = CONFIG) -> dict[str, Any]:
+    """Return one table of the file, which need not exist."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+    if (version := document.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
+        raise InputError(f"{path} has version {version}, which needs a newer nnsl")
+    for key, table in document.items():
+        if key not in ("bringup", "deploy", "test", "subsets") or not isinstance(table, dict):
+            raise InputError(f"{path}: {key} is not one of [bringup], [deploy], [test], [subsets]")
+    return dict(document.get(name, {}))
+
+
+def read_subset(name: str, path: Path = CONFIG) -> Selection:
+    subsets = read_table("subsets", path)
+    if name not in subsets:
+        raise InputError(f"{path} has no subset {name!r}; it has {', '.join(subsets) or 'none'}")
+    fields = subsets[name] if isinstance(subsets[name], dict) else {"filter": subsets[name]}
+    for key, value in fields.items():
+        is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
+        if not (
+            isinstance(value, str)
+            if key == "filter"
+            else is_list and key in ("operations", "types")
+        ):
+            raise InputError(
+                f"{path}: the subset {name} may have a filter, and lists of operations and types; "
+                f"{key} is none of these"
+            )
+    return Selection(**fields)

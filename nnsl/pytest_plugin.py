@@ -1,0 +1,132 @@
+"""For pytest: a gtest binary's tests as items, and a `board` fixture.
+
+With pytest-xdist, each worker takes one of the boards that `--nnsl-board` names.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:  # every pytest beside nnsl loads this file, so the rest is imported on use
+    from cts_runner.target import Target
+    from devboard import Board
+    from devboard.journal import Journal
+
+_JOURNAL = pytest.StashKey["Journal"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("nnsl").addoption
+    add("--nnsl-gtest", action="append", default=[], metavar="BINARY", help="collect its tests")
+    add("--nnsl-filter", default="*", metavar="FILTER", help="a gtest filter for them")
+    add("--nnsl-arg", action="append", default=[], metavar="WORD", help="an argument for it")
+    add("--nnsl-local", action="store_true", help="run it on this machine")
+    add(
+        "--nnsl-board",
+        action="append",
+        default=[],
+        metavar="[HOST:PORT/]SERIAL",
+        help="one for each xdist worker; by default each gets a new virtual board",
+    )
+
+
+def _lasting(config: pytest.Config) -> ExitStack:
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    return stack
+
+
+def _journal(config: pytest.Config) -> Journal:
+    from nnsl.boards import named_or_new_board
+    from nnsl.progress import Progress
+
+    if _JOURNAL not in config.stash:
+        names = config.getoption("nnsl_board") or os.environ.get("ANDROID_SERIAL", "").split()
+        worker = getattr(config, "workerinput", {"workerid": "gw0", "workercount": 1})
+        if 0 < len(names) < worker["workercount"]:
+            raise pytest.UsageError(f"{worker['workercount']} workers need as many --nnsl-board")
+        # A worker that replaces a crashed one has a new number.
+        name = names[int(worker["workerid"].removeprefix("gw")) % len(names)] if names else None
+        config.stash[_JOURNAL] = _lasting(config).enter_context(
+            named_or_new_board(name, Progress())
+        )
+    return config.stash[_JOURNAL]
+
+
+@pytest.fixture(scope="session")
+def board(pytestconfig: pytest.Config) -> Board:
+    """This worker's board."""
+    return _journal(pytestconfig).board
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if isinstance(collector, pytest.Session):
+        for binary in collector.config.getoption("nnsl_gtest"):
+            name = Path(binary).name
+            report.result.append(
+                GtestBinary.from_parent(collector, name=name, nodeid=name, binary=binary)
+            )
+    return report
+
+
+class GtestBinary(pytest.Collector):
+    def __init__(self, *, binary: str, **rest: Any) -> None:
+        super().__init__(**rest)
+        self._binary = Path(binary)
+
+    def collect(self) -> Iterator[pytest.Item]:
+        from cts_runner import NoTestsError
+        from cts_runner.runner import select_tests
+        from devboard import BoardError
+        from nnsl.errors import NnslError
+
+        try:
+            target = self._target()
+            names = select_tests(target, self.config.getoption("nnsl_filter"))
+        except (BoardError, NnslError, NoTestsError) as error:
+            raise self.CollectError(str(error)) from error
+        for name in names:
+            yield GtestItem.from_parent(self, name=name, target=target)
+
+    def _target(self) -> Target:
+        from cts_runner.local_target import LocalTarget
+        from nnsl.testing import TestJob, board_target
+
+        job = TestJob(self._binary, self.config.getoption("nnsl_arg"))
+        if self.config.getoption("nnsl_local"):
+            return LocalTarget(job.binary, job.arguments)
+        journal = _journal(self.config)
+        return _lasting(self.config).enter_context(board_target(job, journal))[0]
+
+
+class GtestItem(pytest.Item):
+    def __init__(self, *, target: Target, **rest: Any) -> None:
+        super().__init__(**rest)
+        self._target = target
+
+    def runtest(self) -> None:
+        from cts_runner.results import TestResult, printable
+        from cts_runner.runner import run_tests
+
+        results: list[TestResult] = []
+        problems = run_tests([self._target], [self.name], results.append)
+        result = results[-1]
+        self.user_properties += [("outcome", result.outcome.value), ("device", result.device)]
+        if result.outcome.tally == "failed" or problems:
+            parts = result.outcome, result.output, result.logcat, result.tombstone, *problems
+            pytest.fail(printable("\n".join(filter(None, parts))), pytrace=False)
+        if result.outcome.tally == "skipped":
+            pytest.skip(f"{result.outcome}: {result.reason}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

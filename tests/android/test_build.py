@@ -1,0 +1,89 @@
+"""`nnsl build`, with a stand-in for the NDK. What it builds runs under qemu-user."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from checks.layer_cases import write_layer_cases
+from devboard import Board, BundleError
+from devboard.bundle import Bundle
+from devboard.layout import Mode
+from devboard.virtual import Profile
+from nnsl.deploying import Deploy
+from vintf.elf import read_elf
+
+SUPPORT = Path(__file__).parents[1] / "support"
+QEMU = ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
+
+
+@pytest.fixture
+def ndk(run, tmp_path):
+    if not all(map(shutil.which, ("aarch64-linux-gnu-g++", "qemu-aarch64"))):
+        pytest.skip("the aarch64 cross compiler or qemu-user is not installed")
+    folder = shutil.copytree(SUPPORT / "ndk", tmp_path / "ndk")
+    run(
+        "aarch64-linux-gnu-g++", "-c", "-fPIC", "-Iinclude", "log.cpp", cwd=folder
+    ).check_returncode()
+    run("aarch64-linux-gnu-ar", "rc", "liblog.a", "log.o", cwd=folder).check_returncode()
+    return folder
+
+
+def test_a_bundle_is_built_runs_and_fits_an_arm64_board(ndk, run, run_nnsl, start_board, tmp_path):
+    out = tmp_path / "the bundle"
+    done = run_nnsl("build", "--ndk", ndk, "-o", out, "-DNNSL_WERROR=ON", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    bundle = Bundle.load(out)
+    assert (bundle.abi, bundle.api_level) == ("arm64-v8a", 31)
+    for path in (bundle.library, bundle.service, bundle.client, bundle.conformance):
+        elf = read_elf(path.read_bytes(), path.name)
+        assert (elf.machine, elf.alignment) == ("EM_AARCH64", 16384)
+
+    listing = run(
+        *QEMU,
+        bundle.service,
+        "--library",
+        bundle.library,
+        "--list-devices",
+        **{"vendor.nnsl.devices": "nnsl-ref"},
+    )
+    found = json.loads(listing.stdout)
+    assert ([each["name"] for each in found["devices"]], found["hal"]) == (["nnsl-ref"], False)
+    write_layer_cases(100, tmp_path / "layers.cases")
+    suite = [
+        *QEMU,
+        bundle.conformance,
+        "--library",
+        bundle.library,
+        "--device",
+        "nnsl-cpu",
+        "--gtest_filter=*/GeneratedTest*",
+    ]
+    assert run(*suite).returncode == 0
+    for isa in ("neon", "neon-dot"):
+        assert (
+            "100 tests." in run(*suite, "--cases", tmp_path / "layers.cases", NNSL_ISA=isa).stdout
+        )
+
+    virtual = start_board(profile=Profile.ARM64)
+    shutil.copytree(
+        "/usr/aarch64-linux-gnu/lib",
+        virtual.folder / "root/system/lib64",
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("*.a"),
+    )
+    board = Board(virtual.serial)
+    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 4
+    with pytest.raises(BundleError, match="--service-binary"):
+        Deploy(bundle=out).plan(board)
+    bundle.library.write_bytes(b"")
+    with pytest.raises(BundleError, match="not the file that was built"):
+        Bundle.load(out)
+
+
+def test_a_wrong_ndk_or_a_full_folder_is_refused(run_nnsl, tmp_path):
+    (tmp_path / "notes").touch()
+    assert "is not an NDK" in run_nnsl("build", "--ndk", tmp_path, "-o", tmp_path / "b").stderr
+    done = run_nnsl("build", "--ndk", SUPPORT / "ndk", "-o", tmp_path)
+    assert done.returncode == 2 and "neither empty nor a bundle" in done.stderr

@@ -1,0 +1,78 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cts_runner import Outcome, TestResult
+from cts_runner.output import OutputReader, listed_tests
+from nnsl.case_names import classify
+from nnsl.paths import binary_path
+
+SUITE = [binary_path("conformance"), "--local", f"--arg=--library={binary_path('library')}"]
+
+
+def test_a_listing_may_have_comments_and_noise():
+    listing = (
+        "Running main() from gtest_main.cc\r\n  stray\r\n"
+        "A/B.  # TypeParam = int\r\n  C/0  # GetParam() = 1\r\n\r\n  D <x>\r\n"
+    )
+    assert listed_tests(listing) == ["A/B.C/0", "A/B.D <x>"]
+
+
+OUTPUT = (
+    b"[ RUN      ] A.b/0\r\nwhy\n"
+    b"[  FAILED  ] A.b/0, where GetParam() = (1, 2) (12 ms)\n"
+    b"[==========] 1 test from 1 test suite ran.\n[  FAILED  ] A.b/0\n"
+)
+
+
+@given(st.lists(st.integers(0, len(OUTPUT))).map(sorted))
+def test_results_do_not_depend_on_how_output_is_cut(cuts):
+    reader = OutputReader(["A.b/0"])
+    pieces = [OUTPUT[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    assert [result for piece in pieces for result in reader.feed(piece)] == [
+        TestResult("A.b/0", Outcome.FAILED, 0.012, "why", "unverified")
+    ]
+
+
+def test_names_tell_the_operation_of_nearly_all_shared_vectors(test_data):
+    right = total = 0
+    for path in (test_data / "vectors").rglob("*.json.gz"):
+        for case in json.loads(gzip.decompress(path.read_bytes()))["cases"]:
+            kind = classify(f"TestGenerated/GeneratedTests.Test/{case['name']}")
+            right += bool(kind) and kind[0] in {each["type"] for each in case["main"]["operations"]}
+            total += 1
+    assert right > 0.97 * total > 0
+
+
+def test_a_subset_and_defaults_come_from_the_config(nnsl_test, tmp_path):
+    (tmp_path / "nnsl.toml").write_text(
+        '\ufeffversion = 1\r\n[test]\r\nsubset = "small"  # a comment\r\n[subsets.small]\r\n'
+        'filter = "*/GeneratedTest*nnsl_cpu*"\r\n'
+        'operations = ["relu", "RELU6"]\r\ntypes = ["int8"]',
+    )
+    done, tests = nnsl_test(*SUITE)
+    assert [name.partition("cpu_")[2] for name in tests] == [
+        "relu_quant8_signed",
+        "relu6_quant8_signed",
+    ], done.stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "arguments", "cause"),
+    [
+        ("[test]\nfliter = 'x'", [], "has no option --fliter"),
+        ("[tset]", [], "tset is not one of"),
+        ("[test", [], "nnsl.toml: Expected"),
+        ("[subsets]\na = 'x'", ["--subset", "b"], "no subset 'b'; it has a"),
+        ("[subsets.a]\ntypes = 'int8'", ["--subset", "a"], "types is none of these"),
+        ("", ["--operation", "CONV"], "no operation CONV"),
+        ("", ["--shard", "0/2"], "from 1 to N"),
+    ],
+)
+def test_a_bad_selection_is_named(nnsl_test, tmp_path, config, arguments, cause):
+    (tmp_path / "nnsl.toml").write_text(config)
+    done, _ = nnsl_test(*SUITE, *arguments)
+    assert done.returncode == 2 and cause in done.stderr
