@@ -1,6 +1,8 @@
 // Any bytes, as all that one client sends to the socket service.
 #include <sys/socket.h>
 
+#include <thread>
+
 #include "base/guard.h"
 #include "service/socket/session.h"
 
@@ -50,5 +52,7 @@ void exercise(Span<const uint8_t> bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   nnsl::service::exercise({data, size});
+  // What a thread still holds would look like a leak.
+  while (nnsl::service::Session::count() > 0) std::this_thread::yield();
   return 0;
 }

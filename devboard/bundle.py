@@ -17,6 +17,7 @@ _OWN_FILES = (
     "bin/nnsl-service",
     "lib/libnnsl_client.so",
     "bin/nnsl-conformance",
+    "bin/nnsl-probe",
 )
 
 
@@ -29,6 +30,7 @@ class Bundle:
     service: Path
     client: Path
     conformance: Path
+    probe: Path
     beside_library: Mapping[str, Path] = field(default_factory=dict)
     api_level: int = 0
     # What its service reaches in hal mode: "binder", a "stand-in" for that, or "nothing".
@@ -36,8 +38,8 @@ class Bundle:
 
     @classmethod
     def installed_in(cls, prefix: Path, abi: str, beside_library: Mapping[str, Path]) -> Self:
-        library, service, client, conformance = (prefix / name for name in _OWN_FILES)
-        return cls(abi, library, service, client, conformance, beside_library)
+        library, service, client, conformance, probe = (prefix / name for name in _OWN_FILES)
+        return cls(abi, library, service, client, conformance, probe, beside_library)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -50,13 +52,13 @@ class Bundle:
             for name, recorded in hashes.items():
                 if ".." in name.split("/") or _sha256(folder / name) != recorded:
                     raise BundleError(f"{folder / name} is not the file that was built")
-            library, service, client, conformance = (folder / name for name in _OWN_FILES)
+            library, service, client, conformance, probe = (folder / name for name in _OWN_FILES)
             others = (name for name in hashes if name not in _OWN_FILES)
             beside = {
                 name.removeprefix("lib/"): folder / name for name in others if name[:4] == "lib/"
             }
             abi, level = str(record["abi"]), int(record["api_level"])
-            return cls(abi, library, service, client, conformance, beside, level, "nothing")
+            return cls(abi, library, service, client, conformance, probe, beside, level, "nothing")
         except OSError as error:
             raise BundleError(
                 f"{folder} is not a bundle from `nnsl build`: {error.filename}: {error.strerror}"

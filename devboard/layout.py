@@ -16,6 +16,7 @@ INSTANCE = "nnapi-sample_sl_updatable"
 WORK_FOLDER = PurePosixPath("/data/local/tmp/nnsl")
 CLIENT = WORK_FOLDER / "libnnsl_client.so"
 CONFORMANCE = WORK_FOLDER / "nnsl-conformance"
+PROBE = WORK_FOLDER / "nnsl-probe"
 TESTS_FOLDER = WORK_FOLDER / "tests"
 # Holds nothing that is journalled, and goes as a whole.
 RUN_FOLDER = PurePosixPath("/data/local/tmp/nnsl-run")

@@ -10,7 +10,7 @@ from devboard.bundle import Bundle
 from devboard.declaring import Declarer
 from devboard.errors import BoardError, BundleError, LockedError, TransferError
 from devboard.files import BoardFile, file_states
-from devboard.layout import CLIENT, CONFORMANCE, INSTANCE, TESTS_FOLDER, Deployment, Mode
+from devboard.layout import CLIENT, CONFORMANCE, INSTANCE, PROBE, TESTS_FOLDER, Deployment, Mode
 from devboard.linking import find_cure
 from devboard.tree import BoardTree
 from vintf import Instance, LinkerError, OverlayTree, nnapi_instance
@@ -154,6 +154,7 @@ def _files(request: Request, page_size: int) -> list[BoardFile]:
         BoardFile(mode.service, bundle.service, 0o755),
         BoardFile(CLIENT, bundle.client),
         BoardFile(CONFORMANCE, bundle.conformance, 0o755),
+        BoardFile(PROBE, bundle.probe, 0o755),
     ]
     for file in files:
         assert isinstance(file.content, Path)

@@ -1,15 +1,19 @@
 """The main job: check, deploy, start, test and report."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cts_runner import NoTestsError, Run
+from devboard import BoardError
 from devboard.files import BoardFile, file_states
 from devboard.journal import Journal
 from devboard.layout import WORK_FOLDER, Mode
 from nnsl.boards import named_or_new_board
 from nnsl.deploying import Deploy
+from nnsl.doctor import Level, check_board, check_text
+from nnsl.doctor.board import board_logs
 from nnsl.errors import InputError
 from nnsl.progress import Progress
 from nnsl.testing import TestJob, prepare_folder, run_with_journals
@@ -40,20 +44,46 @@ def bring_up(job: Bringup, progress: Progress | None = None) -> dict[Path, Run]:
     if missing := [path for path in job.android_suites if not path.is_file()]:
         raise InputError(f"there is no file {missing[0]}")
     with named_or_new_board(job.serial, progress) as journal:
-        bundle = job.deploy.request(journal.board).bundle
-        if bundle.hal == "binder" and not job.android_suites:
-            raise InputError(
-                "nnsl's own suite does not speak binder: pass --vts or --cts, or use --mode socket"
-            )
-        job.deploy.carry_out(journal, progress)
-        if job.android_suites:
-            return _run_android_suites(job, journal, progress)
-        states = file_states(journal.board, [file.path for file in cases])
-        for file in (file for file, state in zip(cases, states, strict=True) if not state):
-            journal.install(file)
-        arguments = ["--cases", str(cases[0].path.parent)] if cases else []
-        tests = replace(job.tests, binary=bundle.conformance, arguments=arguments)
-        return {tests.out: run_with_journals(tests, [journal], progress)}
+        for finding in check_board(journal.board) if job.serial else ():
+            # Deploying starts the service, and edits the linker config.
+            if finding.level is Level.FAULT and finding.id not in ("not-running", "linker"):
+                progress.step(str(finding))
+        try:
+            runs = _deploy_and_test(job, journal, cases, progress)
+        except BoardError as error:
+            _diagnose(journal, str(error), progress)
+            raise
+        if failures := [
+            each.output for run in runs.values() for each in run.results if each.is_red
+        ]:
+            _diagnose(journal, "\n".join(failures[:100]), progress)
+        return runs
+
+
+def _diagnose(journal: Journal, text: str, progress: Progress) -> None:
+    with suppress(BoardError):
+        text = "\n".join([*board_logs(journal.board).values(), text])
+    for finding in check_text(text):
+        progress.step(str(finding))
+
+
+def _deploy_and_test(
+    job: Bringup, journal: Journal, cases: list[BoardFile], progress: Progress
+) -> dict[Path, Run]:
+    bundle = job.deploy.request(journal.board).bundle
+    if bundle.hal == "binder" and not job.android_suites:
+        raise InputError(
+            "nnsl's own suite does not speak binder: pass --vts or --cts, or use --mode socket"
+        )
+    job.deploy.carry_out(journal, progress)
+    if job.android_suites:
+        return _run_android_suites(job, journal, progress)
+    states = file_states(journal.board, [file.path for file in cases])
+    for file in (file for file, state in zip(cases, states, strict=True) if not state):
+        journal.install(file)
+    arguments = ["--cases", str(cases[0].path.parent)] if cases else []
+    tests = replace(job.tests, binary=bundle.conformance, arguments=arguments)
+    return {tests.out: run_with_journals(tests, [journal], progress)}
 
 
 def _run_android_suites(job: Bringup, journal: Journal, progress: Progress) -> dict[Path, Run]:

@@ -1,14 +1,13 @@
 """Run a model file once, as `nnsl run` does."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from nnsl import inputs
-from nnsl.errors import InputError
-from nnsl.library import SupportLibrary
+from nnsl.errors import InputError, LibraryError
 from nnsl.model import Array, Operand
+from nnsl.probe import Place, open_probe
 from nnsl.tflite_import import load_tflite
 
 
@@ -30,9 +29,12 @@ class Output:
 
 @dataclass(frozen=True)
 class Inference:
+    """`on_cpu` names the operations that a split left to nnsl-cpu."""
+
     outputs: list[Output]
     compile_seconds: float
     run_seconds: float
+    on_cpu: list[str]
 
 
 def run_model(
@@ -42,32 +44,31 @@ def run_model(
     image: Path | None = None,
     input_files: Sequence[Path] = (),
     labels: Path | None = None,
-    library: SupportLibrary | None = None,
+    place: Place | None = None,
+    split: bool = False,
+    relaxed: bool = False,
 ) -> Inference:
     """Run on the image and then the files, one for each input; with neither, on seeded noise."""
-    model = load_tflite(path)
-    types = [operand.type for operand in model.inputs]
-    given = ([image] if image else []) + list(input_files)
-    if given and len(given) != len(types):
-        raise InputError(f"{path} takes {len(types)} inputs, not {len(given)}")
-    arrays = [
-        (inputs.image_input if image and position == 0 else inputs.file_input)(
-            file, types[position]
-        )
-        for position, file in enumerate(given)
-    ]
+    model = load_tflite(path, relaxed=relaxed)
+    arrays = inputs.model_inputs(model, image, input_files)
     names = inputs.read_labels(labels) if labels else {}
-    started = time.perf_counter()
-    compiled = model.compile(device, library=library)
-    compiled_at = time.perf_counter()
-    arrays = arrays or inputs.noise_inputs(types)
-    ready = time.perf_counter()
-    results = compiled(*arrays)
-    seconds = time.perf_counter() - ready
-    outputs = [_describe(*pair, names) for pair in zip(model.outputs, results, strict=True)]
+    with open_probe(place or Place(), device) as probe:
+        refusals = probe.refusals(model, device) if split else []
+        on_cpu = [
+            each.type.name for each, why in zip(model.operations, refusals, strict=False) if why
+        ]
+        (answer,) = probe.run([(model, arrays)], [device, *["nnsl-cpu"] * bool(on_cpu)])
+    if answer.is_refusal:
+        advice = "; --split leaves it to nnsl-cpu" * (
+            "is not supported" in answer.failure and not split
+        )
+        raise InputError(answer.failure + advice)
+    if answer.failure:
+        raise LibraryError("OP_FAILED", answer.failure)
+    outputs = [_describe(*pair, names) for pair in zip(model.outputs, answer.outputs, strict=True)]
     if labels and len(outputs) == 1 and outputs[0].top:
         _check_label_count(labels, names, outputs[0].values.size)
-    return Inference(outputs, compiled_at - started, seconds)
+    return Inference(outputs, answer.compile_seconds, answer.run_seconds, on_cpu)
 
 
 def _describe(operand: Operand, values: Array, names: Mapping[int, str]) -> Output:

@@ -9,10 +9,23 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from nnsl.errors import InputError
-from nnsl.model import Array, TensorType
+from nnsl.library import as_input
+from nnsl.model import Array, Model, TensorType
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _NUMBERED_LABEL = re.compile(r"(\d+)[\s:]+(.*)")
+
+
+def model_inputs(model: Model, image: Path | None, files: Sequence[Path]) -> list[Array]:
+    """Return the image and then the files, one for each input; with neither, seeded noise."""
+    types = [operand.type for operand in model.inputs]
+    given = [(image_input, image)] * bool(image) + [(file_input, file) for file in files]
+    if given and len(given) != len(types):
+        raise InputError(f"the model takes {len(types)} inputs, not {len(given)}")
+    arrays = [read(path, type) for (read, path), type in zip(given, types, strict=False) if path]
+    return [as_input(at, array, types[at]) for at, array in enumerate(arrays)] or noise_inputs(
+        types
+    )
 
 
 def image_input(path: Path, type: TensorType) -> Array:

@@ -17,7 +17,7 @@ from nnsl.errors import InputError, LibraryError
 from nnsl.model import Array, Model, TensorType
 from nnsl.paths import Binary, binary_path
 
-_KINDS = {1: "other", 2: "cpu", 3: "gpu", 4: "accelerator"}
+KINDS = {1: "other", 2: "cpu", 3: "gpu", 4: "accelerator"}
 # Another vendor's library may learn of only one more output's size at each run.
 _SPARE_RUNS = 2
 
@@ -54,7 +54,7 @@ class CompiledModel:
         if len(inputs) != len(self.input_types):
             raise InputError(f"the model takes {len(self.input_types)} inputs, not {len(inputs)}")
         arrays = [
-            None if given is None else _as_input(position, given, self.input_types[position])
+            None if given is None else as_input(position, given, self.input_types[position])
             for position, given in enumerate(inputs)
         ]
         shapes = self._last_shapes
@@ -71,7 +71,7 @@ class CompiledModel:
         raise LibraryError("OUTPUT_INSUFFICIENT_SIZE", "the outputs grow at every run")
 
 
-def _as_input(position: int, given: ArrayLike, type: TensorType) -> Array:
+def as_input(position: int, given: ArrayLike, type: TensorType) -> Array:
     array = np.asarray(given)
     is_typed = isinstance(given, np.ndarray) and array.dtype != np.float64
     converted = np.asarray(array, type.dtype, order="C") if array.dtype.kind in "biuf" else None
@@ -104,9 +104,7 @@ class SupportLibrary:
     def devices(self) -> list[Device]:
         with _native_errors():
             return [
-                Device(
-                    each.name, each.version, _KINDS.get(each.type, "unknown"), each.feature_level
-                )
+                Device(each.name, each.version, KINDS.get(each.type, "unknown"), each.feature_level)
                 for each in self._native.devices()
             ]
 
@@ -118,6 +116,11 @@ class SupportLibrary:
         """Return, for each operation, why the device does not support it, or None."""
         with _native_errors():
             return self._native.refusals(model.draft(), device)
+
+    def export(self, model: Model, device: str, format: str) -> dict[str, bytes]:
+        """Return the parts of a model compiled ahead of time. `nnsl.export` writes them out."""
+        with _native_errors():
+            return self._native.export(model.draft(), device, format)
 
     def compile(
         self, model: Model, device: str | Sequence[str], *, cache_dir: Path | None = None

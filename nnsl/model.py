@@ -84,10 +84,23 @@ class Operand:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """An operator of a TFLite file. `withheld` says why the delegate offers it to no device."""
+
+    position: int
+    name: str
+    withheld: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.position} {self.name}"
+
+
+@dataclass(frozen=True)
 class Operation:
     type: OperationType
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
+    origin: Origin | None = None
 
 
 # Whatever is not an operand becomes a constant one; None is omitted.

@@ -15,6 +15,7 @@ class Binary(StrEnum):
     CLIENT = "client"
     SERVICE = "service"
     CONFORMANCE = "conformance"
+    PROBE = "probe"
 
 
 _INSTALLED_AS = {
@@ -22,6 +23,7 @@ _INSTALLED_AS = {
     Binary.CLIENT: "lib/libnnsl_client.so",
     Binary.SERVICE: "bin/nnsl-service",
     Binary.CONFORMANCE: "bin/nnsl-conformance",
+    Binary.PROBE: "bin/nnsl-probe",
 }
 
 

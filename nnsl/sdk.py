@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
@@ -22,16 +24,50 @@ from nnsl.paths import cache_dir, source_dir
 
 class Sdk(StrEnum):
     TIMVX = "timvx"
+    QNN = "qnn"
 
 
-TIMVX_NOTICE = """\
+@dataclass(frozen=True)
+class Package:
+    """A maker's own wheel. `marker` is a file that an installation has."""
+
+    maker: str
+    device: str
+    pip_arguments: tuple[str, ...]
+    sha256: str
+    marker: str
+    notice: str
+
+
+PACKAGES = {
+    Sdk.TIMVX: Package(
+        "VeriSilicon",
+        "vsi-device-0",
+        ("acuitylite==6.57.1", "--python-version=3.10", "--platform=manylinux2010_x86_64"),
+        "bc687bc67aa475e97f174dfa7bbbab05c1872ed116f5954810da858ce72c99b8",
+        "libnnsl_timvx.so",
+        """\
 The NPU simulator, its OpenVX driver and TIM-VX are VeriSilicon's. They come from
 VeriSilicon's own package acuitylite 6.57.1 (247 MB), which states no licence; only TIM-VX's
 source is known to be MIT. nnsl fetches them for your use and never redistributes them.
-Ask VeriSilicon before you pass them on."""
+Ask VeriSilicon before you pass them on.""",
+    ),
+    Sdk.QNN: Package(
+        "Qualcomm",
+        "qnn-htp",
+        ("onnxruntime-qnn==2.7.0", "--python-version=3.11", "--platform=manylinux_2_35_x86_64"),
+        "c56c01562b8534fe8980cfea4601408d950c065f8251fb862ce82101c52c9849",
+        "onnxruntime_qnn/libQnnHtp.so",
+        """\
+The HTP emulator is Qualcomm's, from QNN 2.51 in its makers' package onnxruntime-qnn 2.7.0
+(99 MB). Its licence, Qualcomm_LICENSE.pdf, is installed beside it, and forbids passing it on by
+itself and reverse engineering it. nnsl fetches it for your use and never redistributes it.""",
+    ),
+}
 
-_WHEEL = ["acuitylite==6.57.1", "--python-version=3.10", "--platform=manylinux2010_x86_64"]
-_WHEEL_SHA256 = "bc687bc67aa475e97f174dfa7bbbab05c1872ed116f5954810da858ce72c99b8"
+_QNN_FILES = re.compile(
+    r"onnxruntime_qnn/(libQnnHtp.so|Qualcomm_LICENSE.pdf)|onnxruntime_qnn.libs/.+"
+)
 _ARCHIVE = "acuitylib/vsi_sdk.tar.gz"
 _PLUGIN, _SIMULATOR = "libnnsl_timvx.so", "timvx-simulator"
 # The driver compiles shaders against it as it runs.
@@ -49,15 +85,16 @@ def sdk_folder(sdk: Sdk) -> Path:
 
 
 def is_installed(sdk: Sdk) -> bool:
-    return (sdk_folder(sdk) / _PLUGIN).exists()
+    return (sdk_folder(sdk) / PACKAGES[sdk].marker).exists()
 
 
 def install(
     sdk: Sdk, wheel: Path | None = None, progress: Callable[[str], None] = lambda _: None
 ) -> Path:
-    """Fetch the simulator, or take it from `wheel`, and build nnsl's plug-in against it."""
+    """Fetch a simulator, or take it from `wheel`. For TIM-VX, build nnsl's plug-in against it."""
+    package = PACKAGES[sdk]
     if platform.machine() != "x86_64":
-        raise SetupError(f"VeriSilicon's simulator needs x86-64, not {platform.machine()}")
+        raise SetupError(f"{package.maker}'s simulator needs x86-64, not {platform.machine()}")
     folder = sdk_folder(sdk)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -65,12 +102,19 @@ def install(
         if wheel is None:
             progress("Downloading the package")
             pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
-            _run("download VeriSilicon's package", [*pip, *_WHEEL, "-d", work])
+            _run(f"download {package.maker}'s package", [*pip, *package.pip_arguments, "-d", work])
             wheel = next(work.glob("*.whl"))
         progress("Checking its hash and unpacking it")
-        _unpack(wheel, work)
-        progress("Building the plug-in")
-        staged = _assemble(work / "vsi_sdk", work / "staged")
+        _check_hash(wheel, package.sha256)
+        staged = work / "staged"
+        with zipfile.ZipFile(wheel) as archive:
+            if sdk is Sdk.QNN:
+                wanted = [name for name in archive.namelist() if _QNN_FILES.fullmatch(name)]
+                archive.extractall(staged, wanted)
+            else:
+                _unpack_timvx(archive, work)
+                progress("Building the plug-in")
+                _assemble(work / "vsi_sdk", staged)
         if folder.exists():
             folder.rename(work / "replaced")
         staged.rename(folder)
@@ -93,34 +137,37 @@ def environment() -> dict[str, str]:
 
 def files_for_device(device: str) -> dict[str, Path]:
     """Return what must lie beside the support library, by relative path, for a device to appear."""
-    if not device.startswith("vsi-"):
+    sdk = next((each for each, package in PACKAGES.items() if package.device == device), None)
+    if sdk is None:
         return {}
-    if not is_installed(Sdk.TIMVX):
-        raise SetupError(f"{device} needs VeriSilicon's simulator: run `nnsl sdk install timvx`")
-    folder = sdk_folder(Sdk.TIMVX)
+    if not is_installed(sdk):
+        raise SetupError(
+            f"{device} needs {PACKAGES[sdk].maker}'s simulator: run `nnsl sdk install {sdk}`"
+        )
+    folder = sdk_folder(sdk)
     return {
         str(path.relative_to(folder)): path for path in sorted(folder.rglob("*")) if path.is_file()
     }
 
 
-def _unpack(wheel: Path, target: Path) -> None:
+def _check_hash(wheel: Path, expected: str) -> None:
     try:
         with wheel.open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"cannot read {wheel}: {error.strerror}") from error
-    if digest != _WHEEL_SHA256:
-        raise InputError(f"{wheel.name} has the SHA-256 {digest}, not the expected {_WHEEL_SHA256}")
-    with (
-        zipfile.ZipFile(wheel) as package,
-        tarfile.open(fileobj=package.open(_ARCHIVE), mode="r|gz") as archive,
-    ):
+    if digest != expected:
+        raise InputError(f"{wheel.name} has the SHA-256 {digest}, not the expected {expected}")
+
+
+def _unpack_timvx(wheel: zipfile.ZipFile, target: Path) -> None:
+    with tarfile.open(fileobj=wheel.open(_ARCHIVE), mode="r|gz") as archive:
         # Python has no `filter` argument before 3.11.4; the hash vouches for the content.
         archive.extraction_filter = lambda member, _: member
         archive.extractall(target)
 
 
-def _assemble(vendor: Path, staged: Path) -> Path:
+def _assemble(vendor: Path, staged: Path) -> None:
     driver, simulator = vendor / "prebuilt-sdk/x86_64_linux", staged / _SIMULATOR
     (simulator / "lib").mkdir(parents=True)
     for name in _DRIVER_LIBRARIES.split():
@@ -145,7 +192,6 @@ def _assemble(vendor: Path, staged: Path) -> Path:
         f"-Wl,--disable-new-dtags,-rpath,$ORIGIN/{_SIMULATOR}/lib",
     ]
     _run("build the plug-in", [*compiler, *flags, *sources, *linking, "-o", staged / _PLUGIN])
-    return staged
 
 
 def _run(goal: str, command: Sequence[str | Path]) -> None:

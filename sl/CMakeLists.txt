@@ -37,6 +37,8 @@ target_compile_definitions(nnsl_cpu PRIVATE NNSL_VERSION="${PROJECT_VERSION}")
 target_compile_options(nnsl_cpu PUBLIC -ffp-contract=off)
 add_subdirectory(backends/cpu/tuned)
 
+add_subdirectory(backends/npu)
+add_subdirectory(backends/qnn)
 add_subdirectory(backends/timvx)
 
 nnsl_sources(sources runtime api)
@@ -53,7 +55,7 @@ function(nnsl_add_support_library name)
 endfunction()
 
 nnsl_add_support_library(nnsl backends/registry.cpp)
-target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned nnsl_timvx)
+target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned nnsl_qnn nnsl_timvx)
 install(TARGETS nnsl LIBRARY DESTINATION ${NNSL_PREFIX}/lib)
 
 if(NNSL_PYTHON)

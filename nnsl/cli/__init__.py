@@ -7,7 +7,19 @@ import typer
 
 from cts_runner import NoTestsError, ResultsError
 from devboard import BoardError, BundleError, UnknownDeviceError
-from nnsl.cli import android, boards, bringup, deploy, documents, install, models, testing, vectors
+from nnsl.cli import (
+    analysis,
+    android,
+    boards,
+    bringup,
+    deploy,
+    doctor,
+    documents,
+    install,
+    models,
+    testing,
+    vectors,
+)
 from nnsl.cli.options import read_defaults
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, NnslError
@@ -20,7 +32,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (bringup, deploy, testing, models, android, documents, boards, vectors, install):
+for group in (
+    bringup,
+    deploy,
+    testing,
+    doctor,
+    models,
+    analysis,
+    android,
+    documents,
+    boards,
+    vectors,
+    install,
+):
     app.add_typer(group.commands)
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {

@@ -28,9 +28,9 @@ def install(
     wheel: Annotated[Path | None, typer.Option(help="The maker's package, if you have it.")] = None,
 ) -> None:
     """Fetch a simulator from its maker, so that its device appears."""
-    print(sdk.TIMVX_NOTICE, flush=True)
+    print(sdk.PACKAGES[name].notice, flush=True)
     folder = sdk.install(name, wheel, lambda step: print(step, flush=True))
-    print(f"Installed in {folder}. `nnsl devices` now lists vsi-device-0.")
+    print(f"Installed in {folder}. `nnsl devices` now lists {sdk.PACKAGES[name].device}.")
 
 
 @sdk_commands.command("list")

@@ -11,7 +11,7 @@ from nnsl.model import Model
 MAX_FILE_BYTES = 2**31
 
 
-def load_tflite(path: str | os.PathLike[str]) -> Model:
+def load_tflite(path: str | os.PathLike[str], *, relaxed: bool = False) -> Model:
     """Read a .tflite file. Scalars become tensors of one element, and int64 becomes int32."""
     # The schema package is slow to import.
     from nnsl.tflite_import.graph import Graph
@@ -28,6 +28,7 @@ def load_tflite(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path} is not a TFLite model: it lacks the identifier TFL3")
     try:
         graph = Graph(content)
+        graph.model.relaxed = relaxed
         for node in graph.nodes():
             convert(node)
         return graph.finish()

@@ -8,7 +8,8 @@ import tflite
 
 from nnsl.codes import OperandType, OperationType
 from nnsl.errors import InputError
-from nnsl.model import Array, Input, Model, Operand, TensorType
+from nnsl.model import Array, Input, Model, Operand, Origin, TensorType
+from nnsl.tflite_import.sparsity import densify
 
 _DTYPES = {
     getattr(tflite.TensorType, name.upper()): np.dtype(name)
@@ -87,8 +88,6 @@ class Graph:
         tensor = _item(self._graph, "Tensors", index)
         dtype, shape = self._dtype(tensor), _numbers(tensor, "Shape") or [1]
         buffer = _item(self._file, "Buffers", tensor.Buffer())
-        if tensor.Sparsity() is not None:
-            raise InputError(f"tensor {index} is sparse, which NNAPI cannot hold")
         if buffer.DataLength():
             raw = buffer.DataAsNumpy()
         elif buffer.Size():
@@ -99,7 +98,12 @@ class Graph:
             return np.zeros(shape, dtype)
         else:
             return None
+        if tensor.Sparsity() is not None:
+            return densify(raw.view(dtype), shape, tensor.Sparsity())
         return np.asarray(raw.view(dtype).reshape(shape))
+
+    def is_64_bits(self, index: int) -> bool:
+        return self._dtype(_item(self._graph, "Tensors", index)).itemsize == 8
 
     def replace_value(self, index: int, value: Array) -> None:
         self._replaced[index] = value
@@ -128,6 +132,15 @@ class Node:
         self.outputs: list[int] = _numbers(operator, "Outputs")
         self._operator = operator
         self._position = position
+
+    @property
+    def origin(self) -> Origin:
+        withheld = ""
+        if self.name not in _OPERATOR_NAMES.values():
+            withheld = "TFLite's delegate offers no device a custom operator"
+        elif any(self.graph.is_64_bits(index) for index in self.outputs):
+            withheld = "TFLite's delegate offers no device an int64 output; convert it to int32"
+        return Origin(self._position, self.name, withheld)
 
     def refusal(self, reason: str) -> InputError:
         return InputError(f"operator {self._position} ({self.name!r}) {reason}")

@@ -7,8 +7,6 @@ from nnsl.codes import Activation, Padding
 from nnsl.model import Input, Operand, TensorType
 from nnsl.tflite_import.graph import Node
 
-_LSTM_NORM_WEIGHTS = range(20, 24)
-
 
 def activation(node: Node) -> int:
     code = int(node.options.FusedActivationFunction())
@@ -84,23 +82,3 @@ def fully_connected(node: Node) -> None:
             node.name, data, weights, bias, activation(node), output=output.reshaped(())
         )
     node.emit("RESHAPE", rows, output.shape)
-
-
-def sequence_lstm(node: Node) -> None:
-    if node.input_type().dtype != np.float32:
-        raise node.refusal("is quantized, which NNAPI's sequence LSTM cannot be")
-    tensors = [node.real_input(i) if node.has(i) else None for i in range(_LSTM_NORM_WEIGHTS.stop)]
-    options = node.options
-    settings = [
-        options.FusedActivationFunction(),
-        float(options.CellClip()),
-        float(options.ProjClip()),
-    ]
-    first_norm = _LSTM_NORM_WEIGHTS.start
-    node.emit(
-        node.name,
-        *tensors[:first_norm],
-        *settings,
-        bool(options.TimeMajor()),
-        *tensors[first_norm:],
-    )

@@ -1,12 +1,13 @@
 """How each TFLite operator becomes NNAPI operations."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from flatbuffers import flexbuffers
 
 from nnsl.model import Input, TensorType
-from nnsl.tflite_import import layers
+from nnsl.tflite_import import composed, layers, recurrent
 from nnsl.tflite_import.graph import Node
 
 Converter = Callable[[Node], None]
@@ -99,6 +100,17 @@ def _detection(node: Node) -> None:
     model.apply("CAST", results[3], output=count)
 
 
+def _response(node: Node) -> list[Input]:
+    options = node.options
+    return [options.Radius(), float(options.Bias()), float(options.Alpha()), float(options.Beta())]
+
+
+def _projection(node: Node) -> None:
+    # NNAPI's own 1 is a sparse kind that TFLite does not have.
+    kind = {1: 3, 2: 2}[node.options.Type()]
+    node.emit(node.name, node.input(), node.input(1), node.input(2) if node.has(2) else None, kind)
+
+
 def _keeps_dimensions(node: Node) -> list[Input]:
     return [bool(node.options.KeepDims())]
 
@@ -106,7 +118,8 @@ def _keeps_dimensions(node: Node) -> list[Input]:
 _SAME_IN_NNAPI = """
     ABS CAST EQUAL EXP FLOOR GREATER GREATER_EQUAL HARD_SWISH L2_NORMALIZATION LESS LESS_EQUAL LOG
     LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM NEG NOT_EQUAL PAD POW PRELU RELU
-    RELU6 RSQRT SELECT SIN SLICE SPACE_TO_BATCH_ND SQRT TANH TILE TRANSPOSE
+    RELU6 RSQRT SELECT SIN SLICE SPACE_TO_BATCH_ND SQRT TANH TILE TRANSPOSE EMBEDDING_LOOKUP
+    HASHTABLE_LOOKUP
 """
 
 _CONVERTERS: dict[str, Converter] = {
@@ -118,7 +131,9 @@ _CONVERTERS: dict[str, Converter] = {
     **dict.fromkeys(["CONV_2D", "DEPTHWISE_CONV_2D"], layers.convolution),
     **dict.fromkeys(["RESHAPE", "SQUEEZE", "EXPAND_DIMS"], _reshape),
     **dict.fromkeys(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], _resize),
-    **dict.fromkeys(["REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], _direct(None, _keeps_dimensions)),
+    **dict.fromkeys(
+        ["REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], _direct(None, _keeps_dimensions)
+    ),
     **dict.fromkeys(
         ["DEPTH_TO_SPACE", "SPACE_TO_DEPTH"], _direct(None, lambda node: [node.options.BlockSize()])
     ),
@@ -146,11 +161,32 @@ _CONVERTERS: dict[str, Converter] = {
     "SUM": _direct("REDUCE_SUM", _keeps_dimensions),
     "TFLite_Detection_PostProcess": _detection,
     "TRANSPOSE_CONV": layers.transposed_convolution,
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": layers.sequence_lstm,
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": recurrent.sequence_lstm,
+    "BIDIRECTIONAL_SEQUENCE_LSTM": recurrent.bidirectional_lstm,
+    "LSTM": recurrent.lstm,
+    "RNN": recurrent.rnn,
+    "SVDF": recurrent.svdf,
+    "UNIDIRECTIONAL_SEQUENCE_RNN": recurrent.rnn,
+    "BATCH_TO_SPACE_ND": composed.batch_to_space,
+    "COS": composed.cosine,
+    "LEAKY_RELU": composed.leaky_relu,
+    "PACK": composed.pack,
+    "REVERSE_V2": composed.reverse,
+    "SPLIT_V": composed.split_by_sizes,
+    "SQUARED_DIFFERENCE": composed.squared_difference,
+    "UNPACK": composed.unpack,
+    "DENSIFY": lambda node: node.graph.replace_value(node.outputs[0], node.constant(0)),
+    "FILL": lambda node: node.emit(node.name, node.input(), node.constant(1).item()),
+    "LOCAL_RESPONSE_NORMALIZATION": _direct(None, _response),
+    "LSH_PROJECTION": _projection,
+    "TOPK_V2": lambda node: node.emit(node.name, node.input(), node.constant(1).item()),
 }
 
 
 def convert(node: Node) -> None:
     if node.name not in _CONVERTERS:
         raise node.refusal("cannot be imported")
+    operations = node.model.operations
+    first = len(operations)
     _CONVERTERS[node.name](node)
+    operations[first:] = (replace(each, origin=node.origin) for each in operations[first:])

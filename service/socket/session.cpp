@@ -1,6 +1,5 @@
 #include "service/socket/session.h"
 
-#include <atomic>
 #include <thread>
 
 #include "base/guard.h"
@@ -9,21 +8,22 @@ namespace nnsl::service {
 namespace {
 
 constexpr int kMaxSessions = 1024;
-std::atomic<int> sessionCount{0};
+// Each thread holds a copy, from before it starts.
+const auto tickets = std::make_shared<char>();
 
 }  // namespace
 
 void Session::start(Session session) {
-  if (sessionCount >= kMaxSessions) {
+  if (count() >= kMaxSessions) {
     return session.refuse(fail(ResultCode::RESOURCE_EXHAUSTED_TRANSIENT, "the service has ",
                                kMaxSessions, " connections"));
   }
-  std::thread([session = std::move(session)]() mutable {
-    ++sessionCount;
-    ignoringExceptions([&] { session.serve(); });
-    --sessionCount;
+  std::thread([ticket = tickets, session = std::move(session)]() mutable {
+    ignoringExceptions([&] { Session(std::move(session)).serve(); });
   }).detach();
 }
+
+long Session::count() { return tickets.use_count() - 1; }
 
 void Session::refuse(const Error& error) const {
   wire::Writer answer;

@@ -14,6 +14,8 @@ class Session {
 
   // Serves it on a thread of its own, or refuses it if there are too many.
   static void start(Session session);
+  // How many threads serve one.
+  static long count();
   void refuse(const Error& error) const;
 
   // Appends the content of a successful answer.

@@ -126,6 +126,20 @@ Result<void> getRefusal(const abi::Model* model, const abi::Device* handle, uint
   return {};
 }
 
+Result<void> exportModel(const abi::Model* model, const abi::Device* handle, const char* format,
+                         nnsl_PartCallback take, void* context) {
+  NNSL_NOT_NULL(model, format);
+  NNSL_CHECK(take, "there is no function to take the parts");
+  NNSL_ASSIGN(const Device* device, findDevice(handle));
+  NNSL_ASSIGN(const auto graph, finished(*model));
+  NNSL_ASSIGN(const auto assignment, runtime::Assignment::create(*graph, {device}));
+  NNSL_TRY(assignment.check(*graph));
+  NNSL_ASSIGN(const Files files, device->exportModel(*graph, format));
+  for (const auto& [name, content] : files)
+    take(context, name.c_str(), content.data(), content.size());
+  return {};
+}
+
 Result<void> getExtensionType(abi::Model* model, const char* name, uint16_t, int32_t* type) {
   NNSL_NOT_NULL(model, name, type);
   return badData("no device has the extension ", name);
@@ -159,6 +173,14 @@ void fillModelSlots(abi::Table& table) {
 }
 
 }  // namespace nnsl::api
+
+NNSL_EXPORT int nnsl_exportModel(const void* model, const void* device, const char* format,
+                                 nnsl_PartCallback take, void* context) {
+  using namespace nnsl;
+  return api::slot<api::exportModel>(static_cast<const abi::Model*>(model),
+                                     static_cast<const abi::Device*>(device), format, take,
+                                     context);
+}
 
 NNSL_EXPORT int nnsl_getRefusal(const void* model, const void* device, uint32_t operation,
                                 const char** reason) {

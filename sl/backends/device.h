@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,6 +62,9 @@ struct DeviceInfo {
   uint32_t modelCacheFiles = 1, dataCacheFiles = 0;
 };
 
+// Contents by name.
+using Files = std::map<std::string, std::string>;
+
 // Yes, or the reason why not.
 using Support = Result<void>;
 
@@ -74,6 +78,14 @@ class Device {
   // The answer is ignored for IF and WHILE, and for an operation with a defect, which is not
   // static.
   virtual Result<std::vector<Support>> supports(const Model& model) const = 0;
+
+  // Whether an operation is to be prepared as a model of its own.
+  virtual bool needsOwnPart(const Model&, uint32_t /*operation*/) const { return false; }
+
+  // Compiles ahead of time, for use without nnsl.
+  virtual Result<Files> exportModel(const Model&, std::string_view format) const {
+    return badData(info().name, " does not export ", format, " or any other format");
+  }
 
   // Called only for a model whose operations the device all supports.
   virtual Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,

@@ -20,6 +20,14 @@ std::optional<std::string> Setting::text() const {
   return platform::property(concat("vendor.nnsl.", name));
 }
 
+std::vector<std::string> Setting::list() const {
+  const std::string all = text().value_or("");
+  std::vector<std::string> words;
+  for (size_t start, end = 0; (start = all.find_first_not_of(", ", end)) != std::string::npos;)
+    words.push_back(all.substr(start, (end = all.find_first_of(", ", start)) - start));
+  return words;
+}
+
 Result<int> Setting::number(int fallback, int low, int high) const {
   const auto value = text();
   if (!value) return fallback;

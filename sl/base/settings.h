@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 
@@ -14,6 +15,8 @@ struct Setting {
 
   // Nothing if it is unset or empty.
   std::optional<std::string> text() const;
+  // Its words, which commas or spaces part.
+  std::vector<std::string> list() const;
   // Fails, naming the setting, unless it is unset or a whole number from `low` to `high`.
   Result<int> number(int fallback, int low, int high) const;
   std::string variable() const;
@@ -22,13 +25,19 @@ struct Setting {
 namespace settings {
 
 constexpr Setting kDevices{"devices"};
+constexpr Setting kFaults{"faults"};
 constexpr Setting kIsa{"isa"};
 constexpr Setting kHome{"home"};
 constexpr Setting kLog{"log"};
+constexpr Setting kQnnLog{"qnn_log"};
+constexpr Setting kQnnOpPackages{"qnn_op_packages"};
+constexpr Setting kQnnSdk{"qnn_sdk"};
+constexpr Setting kQnnSoc{"qnn_soc"};
 constexpr Setting kShimFolder{"shim_dir"};
 constexpr Setting kSocket{"socket"};
 constexpr Setting kThreads{"threads"};
 constexpr Setting kTrace{"trace"};
+constexpr Setting kVsiChip{"vsi_chip"};
 
 }  // namespace settings
 }  // namespace nnsl

@@ -75,6 +75,18 @@ std::string SupportLibrary::refusal(const abi::Model* model, const abi::Device* 
              : "the library gives no reason";
 }
 
+Result<std::map<std::string, std::string>> SupportLibrary::exportModel(
+    const abi::Model* model, const abi::Device* device, const std::string& format) const {
+  std::map<std::string, std::string> parts;
+  const nnsl_PartCallback take = [](void* context, const char* name, const void* data,
+                                    size_t size) {
+    (*static_cast<decltype(parts)*>(context))[name].assign(static_cast<const char*>(data), size);
+  };
+  NNSL_TRY(call("nnsl_exportModel", library_.find<decltype(nnsl_exportModel)>("nnsl_exportModel"),
+                model, device, format.c_str(), take, &parts));
+  return parts;
+}
+
 void SupportLibrary::stopLogging() const {
   if (auto* set = library_.find<decltype(nnsl_setLogging)>("nnsl_setLogging")) set(0);
 }

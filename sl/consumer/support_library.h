@@ -1,6 +1,7 @@
 // Anyone's support library, seen from the calling side.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -52,6 +53,10 @@ class SupportLibrary {
 
   // Why a device refuses an operation; only nnsl's own libraries tell.
   std::string refusal(const abi::Model* model, const abi::Device* device, uint32_t operation) const;
+  // The parts of a model that is compiled ahead of time, by name; only nnsl's own library does it.
+  Result<std::map<std::string, std::string>> exportModel(const abi::Model* model,
+                                                         const abi::Device* device,
+                                                         const std::string& format) const;
   // For a caller that shows errors itself.
   void stopLogging() const;
 

@@ -17,6 +17,8 @@ class ModelBuilder {
   Result<void> identify(std::vector<uint32_t> inputs, std::vector<uint32_t> outputs);
   void relax(bool relaxed) { draft_.relaxed = relaxed; }
 
+  void promiseAllInputs() { draft_.getsAllInputs = true; }
+
   // Uses up the builder.
   Result<std::shared_ptr<const Model>> finish();
 

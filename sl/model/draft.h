@@ -55,6 +55,8 @@ struct ModelDraft {
   std::vector<uint32_t> outputs;
   // Whether float32 may be computed with float16's range and precision.
   bool relaxed = false;
+  // Whether no execution will omit an input. Only a back end can promise that.
+  bool getsAllInputs = false;
 };
 
 // Limits of one graph, and on how deep graphs nest.

@@ -70,8 +70,8 @@ Result<void> Model::analyse(uint32_t operation) {
     const uint32_t index = op.operation().inputs[position];
     const Lifetime lifetime = draft_.operands[index].lifetime;
     if (lifetime == Lifetime::Omitted) continue;
-    const bool mayBeOmitted =
-        lifetime == Lifetime::Input && inputSpec(op, form, position).isOptional;
+    const bool mayBeOmitted = lifetime == Lifetime::Input && !draft_.getsAllInputs &&
+                              inputSpec(op, form, position).isOptional;
     const bool lacksValue = lifetime != Lifetime::Constant && isParameter(op, form, position);
     if (!hasStaticShape_[index] || mayBeOmitted || lacksValue) return {};
   }

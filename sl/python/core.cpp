@@ -99,6 +99,16 @@ Compilation compile(const SupportLibrary& library, std::shared_ptr<ModelDraft> d
   return {library, std::move(model), std::move(handle)};
 }
 
+py::dict exportModel(const SupportLibrary& library, std::shared_ptr<ModelDraft> draft,
+                     const std::string& device, const std::string& format) {
+  const auto model = unwrap(BuiltModel::build(library, draft));
+  py::dict parts;
+  for (const auto& [name, content] :
+       unwrap(library.exportModel(model.handle(), unwrap(library.device(device)).handle, format)))
+    parts[py::str(name)] = py::bytes(content);
+  return parts;
+}
+
 using Arrays = std::vector<std::optional<py::array>>;
 
 void setArguments(const Compilation& compilation, abi::Execution* execution, bool isInput,
@@ -218,6 +228,7 @@ PYBIND11_MODULE(core, module) {
           Unlocked())
       .def("absent_devices", &SupportLibrary::absentDevices, Unlocked())
       .def("refusals", refusals, Unlocked())
+      .def("export", exportModel)
       .def("compile", compile, Unlocked());
 }
 

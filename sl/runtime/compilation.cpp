@@ -11,9 +11,10 @@ Result<std::unique_ptr<Program>> prepare(const std::shared_ptr<const Model>& mod
                                          const CompileOptions& options) {
   const auto& choices = assignment.of(*model);
   const Device* device = *choices[0];
-  const bool takesAll =
-      device && std::all_of(choices.begin(), choices.end(),
-                            [&](const auto& choice) { return *choice == device; });
+  bool takesAll = device;
+  for (uint32_t operation = 0; takesAll && choices.size() > 1 && operation < choices.size();
+       ++operation)
+    takesAll = *choices[operation] == device && !device->needsOwnPart(*model, operation);
   return takesAll ? device->prepare(model, options) : Sequence::prepare(model, assignment, options);
 }
 

@@ -8,11 +8,9 @@ namespace nnsl::runtime {
 namespace {
 
 Result<std::unique_ptr<Device>> open(const DeviceCandidate& candidate) {
-  if (auto names = settings::kDevices.text()) {
-    std::replace(names->begin(), names->end(), ',', ' ');
-    NNSL_CHECK(concat(" ", *names, " ").find(concat(" ", candidate.name, " ")) != std::string::npos,
-               settings::kDevices.variable(), " does not name it");
-  }
+  const auto names = settings::kDevices.list();
+  NNSL_CHECK(names.empty() || std::count(names.begin(), names.end(), candidate.name),
+             settings::kDevices.variable(), " does not name it");
   return guarded(candidate.open);
 }
 

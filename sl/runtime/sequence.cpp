@@ -11,9 +11,11 @@ Result<Graph> Sequence::cut(const Model& model, const Assignment& assignment,
                             Devices& devices) const {
   Graph graph{&model, {}};
   std::vector<std::vector<uint32_t>> runs;
+  bool isOpen = false;
   for (const uint32_t index : model.runOrder()) {
     const Device* device = *assignment.of(model)[index];
-    if (!device || devices.empty() || devices.back() != device) {
+    const bool mayJoin = device && !device->needsOwnPart(model, index);
+    if (!std::exchange(isOpen, mayJoin) || !mayJoin || devices.back() != device) {
       devices.push_back(device);
       graph.steps.emplace_back().operation = index;
       if (device) runs.emplace_back();

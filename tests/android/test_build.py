@@ -74,7 +74,7 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(ndk, run, run_nnsl, star
         ignore=shutil.ignore_patterns("*.a"),
     )
     board = Board(virtual.serial)
-    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 4
+    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 5
     with pytest.raises(BundleError, match="--service-binary"):
         Deploy(bundle=out).plan(board)
     bundle.library.write_bytes(b"")

@@ -2,11 +2,15 @@
 
 #include <mutex>
 
-#include "backends/timvx/lowering/lowering.h"
+#include "backends/npu/driver.h"
 #include "backends/timvx/plugin_loader.h"
+#include "backends/timvx/view.h"
 
 namespace nnsl::timvx {
 namespace {
+
+// The driver holds a dimension in 16 bits.
+constexpr uint32_t kMaxDimension = 65535, kMaxRankOnDevice = 6;
 
 // TIM-VX is not safe from two threads, even with a context each.
 std::mutex driverMutex;
@@ -17,108 +21,90 @@ Result<void> callDriver(Function function, Arguments... arguments) {
   return failure ? opFailed(failure) : Result<void>();
 }
 
-class VsiProgram : public Program {
- public:
-  VsiProgram(const PluginApi& api, std::shared_ptr<const Model> model)
-      : api_(api), model_(std::move(model)), graph_(*model_) {}
+Result<void> checkShape(const Shape& shape) {
+  NNSL_CHECK(shape.rank() <= kMaxRankOnDevice, "rank ", shape.rank(), " is above TIM-VX's ",
+             kMaxRankOnDevice);
+  NNSL_CHECK(*std::max_element(shape.begin(), shape.end()) <= kMaxDimension, "a dimension of ",
+             shape, " is above TIM-VX's ", kMaxDimension);
+  return {};
+}
 
-  ~VsiProgram() override {
+struct VsiExecutable : npu::Executable {
+  explicit VsiExecutable(const PluginApi& api) : api(api) {}
+
+  ~VsiExecutable() override {
     const std::lock_guard lock(driverMutex);
-    api_.free(compiled_);
+    api.free(compiled);
   }
 
-  Result<void> compile(const CompileOptions& options) {
-    for (const uint32_t operation : model_->runOrder()) NNSL_TRY(lower(*model_, operation, graph_));
-    const GraphView& view = graph_.finish();
+  Result<void> run(const void* const* inputs, void* const* outputs, const Request& request,
+                   Outcome& outcome) const override {
+    const std::lock_guard lock(driverMutex);
+    const Nanos start = now();
+    if (start > request.deadline)
+      return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
+                  "the deadline passed while the NPU was busy");
+    NNSL_TRY(callDriver(api.run, compiled, inputs, outputs));
+    outcome.hardwareTime = now() - start;
+    return {};
+  }
+
+  std::vector<uint8_t> save() const override { return binary; }
+
+  const PluginApi& api;
+  std::vector<uint8_t> binary;
+  Compiled* compiled = nullptr;
+};
+
+class VsiDriver : public npu::Driver {
+ public:
+  explicit VsiDriver(const Plugin& plugin)
+      : api_(*plugin.api), faults_(knownFaults(), plugin.target) {}
+
+  npu::Traits traits() const override {
+    return {true, OperandType::TENSOR_FLOAT32, {0, 3, 1, 2}, {0, 3, 1, 2}};
+  }
+
+  Result<void> check(const npu::Graph& graph, const npu::Node& node) const override {
+    for (const npu::Id input : node.inputs) NNSL_TRY(checkShape(graph.tensor(input).shape));
+    NNSL_TRY(checkShape(graph.tensor(node.output).shape));
+    return faults_.check(graph, node);
+  }
+
+  Result<std::unique_ptr<npu::Executable>> compile(const npu::Graph& graph,
+                                                   const CompileOptions& options) const override {
+    auto executable = std::make_unique<VsiExecutable>(api_);
+    const View view(graph);
     const std::lock_guard lock(driverMutex);
     List<uint8_t> binary{options.saved.data(), options.saved.size()};
     // A graph that has no binary form may still run.
-    if (options.willSave && callDriver(api_.compileToBinary, &view, &binary).ok()) {
-      binary_.assign(binary.begin(), binary.end());
-    }
-    return callDriver(api_.compile, &view, binary, &compiled_);
+    if (options.willSave && callDriver(api_.compileToBinary, &view, &binary).ok())
+      executable->binary.assign(binary.begin(), binary.end());
+    NNSL_TRY(callDriver(api_.compile, &view, binary, &executable->compiled));
+    return executable;
   }
 
-  std::vector<uint8_t> save() const override { return binary_; }
-
-  Result<std::unique_ptr<Runner>> createRunner() const override {
-    return std::make_unique<VsiRunner>(*this);
-  }
-
- private:
-  class VsiRunner : public Runner {
-   public:
-    explicit VsiRunner(const VsiProgram& program) : program_(program) {}
-
-    Result<void> run(const Request& request, Outcome& outcome) override {
-      inputs_.clear();
-      outputs_.clear();
-      for (const size_t position : program_.graph_.usedInputs()) {
-        NNSL_CHECK(!request.inputs[position].omitted(), "input ", position, " cannot be omitted");
-        inputs_.push_back(request.inputs[position].data);
-      }
-      for (const Argument& output : request.outputs) outputs_.push_back(output.data);
-      const std::lock_guard lock(driverMutex);
-      const Nanos start = now();
-      if (start > request.deadline) {
-        return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
-                    "the deadline passed while the NPU was busy");
-      }
-      NNSL_TRY(callDriver(program_.api_.run, program_.compiled_, inputs_.data(), outputs_.data()));
-      outcome.hardwareTime = now() - start;
-      return {};
-    }
-
-   private:
-    const VsiProgram& program_;
-    std::vector<const void*> inputs_;
-    std::vector<void*> outputs_;
-  };
-
-  const PluginApi& api_;
-  std::shared_ptr<const Model> model_;
-  Graph graph_;
-  std::vector<uint8_t> binary_;
-  Compiled* compiled_ = nullptr;
-};
-
-class VsiDevice : public Device {
- public:
-  explicit VsiDevice(const Plugin& plugin) : api_(*plugin.api) {
-    info_.name = "vsi-device-0";
-    info_.version = concat(NNSL_VERSION, " TIM-VX on ", plugin.target);
-    info_.type = DeviceType::Accelerator;
-    info_.performance = {0.5f, 0.5f};
-  }
-
-  const DeviceInfo& info() const override { return info_; }
-
-  Result<std::vector<Support>> supports(const Model& model) const override {
-    std::vector<Support> answers;
-    for (uint32_t operation = 0; operation < model.operations().size(); ++operation) {
-      Graph scratch(model);
-      answers.push_back(lower(model, operation, scratch));
-    }
-    return answers;
-  }
-
-  Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
-                                           const CompileOptions& options) const override {
-    auto program = std::make_unique<VsiProgram>(api_, std::move(model));
-    NNSL_TRY(program->compile(options));
-    return program;
+  Result<Files> exportGraph(const npu::Graph& graph, std::string_view format) const override {
+    NNSL_CHECK(format == "nbg", "a VeriSilicon device exports nbg, not ", format);
+    const View view(graph);
+    const std::lock_guard lock(driverMutex);
+    List<uint8_t> binary{};
+    NNSL_TRY(callDriver(api_.compileToBinary, &view, &binary));
+    return Files{{"binary", {binary.begin(), binary.end()}}};
   }
 
  private:
   const PluginApi& api_;
-  DeviceInfo info_;
+  npu::Faults faults_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Device>> openDevice() {
   NNSL_ASSIGN(const Plugin plugin, loadPlugin());
-  return std::make_unique<VsiDevice>(plugin);
+  const DeviceInfo info{"vsi-device-0", concat(NNSL_VERSION, " TIM-VX on ", plugin.target),
+                        DeviceType::Accelerator};
+  return npu::createDevice(info, std::make_unique<VsiDriver>(plugin));
 }
 
 }  // namespace nnsl::timvx

@@ -1,10 +1,12 @@
 #pragma once
 
 #include "backends/device.h"
+#include "backends/npu/faults.h"
 
 namespace nnsl::timvx {
 
-// vsi-device-0: a VeriSilicon NPU, or its simulator.
 Result<std::unique_ptr<Device>> openDevice();
+
+Span<const npu::Fault> knownFaults();
 
 }  // namespace nnsl::timvx

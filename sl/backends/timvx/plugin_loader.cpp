@@ -1,11 +1,9 @@
 #include "backends/timvx/plugin_loader.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
+#include "backends/npu/vendor_files.h"
 #include "base/settings.h"
-#include "base/shared_library.h"
 
 namespace nnsl::timvx {
 namespace {
@@ -17,32 +15,26 @@ constexpr const char* kDefaultChip = "VIP8000NANOSI_PLUS_PID0X9F";
 // Without a limit, the simulator fills 4 GB as it starts.
 constexpr const char* kSimulatorMemory = "268435456";
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
-// As nnsl.paths.cache_dir() finds it.
-std::string cacheFolder() {
-  if (const auto home = settings::kHome.text()) return *home + "/cache";
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  return cache && *cache ? concat(cache, "/nnsl") : concat(home ? home : "", "/.cache/nnsl");
-}
-
 // The simulator reads these as it loads. What the user has set stays.
 std::string configureSimulator(const std::string& folder) {
   setenv("VIVANTE_SDK_DIR", folder.c_str(), false);
   setenv("VSIMULATOR_CONTIGUOUS_SIZE", kSimulatorMemory, false);
-  setenv("VSIMULATOR_CONFIG", kDefaultChip, false);
+  const auto chip = settings::kVsiChip.text();
+  setenv("VSIMULATOR_CONFIG", chip.value_or(kDefaultChip).c_str(), chip.has_value());
   return concat("simulator of ", std::getenv("VSIMULATOR_CONFIG"));
 }
 
 }  // namespace
 
 Result<Plugin> loadPlugin() {
-  for (const std::string& folder : {ownFolder(), cacheFolder() + "/sdk/timvx"}) {
+  for (const std::string& folder : {ownFolder(), npu::sdkFolder("timvx")}) {
     const std::string path = concat(folder, "/", kPluginName),
                       simulator = concat(folder, "/", kSimulatorFolder);
-    if (!exists(path)) continue;
-    const std::string target = exists(simulator) ? configureSimulator(simulator) : "hardware";
+    if (!npu::exists(path)) continue;
+    const std::string target = npu::exists(simulator) ? configureSimulator(simulator) : "hardware";
+    // TIM-VX lays the parts of a concatenation inside its output, and then loses a part that
+    // another node also reads.
+    setenv("VSI_NN_ENABLE_CONCAT_OPTIMIZE", "0", false);
     NNSL_ASSIGN(const SharedLibrary library, SharedLibrary::open(path));
     auto* entryPoint = library.find<const PluginApi*()>(kPluginEntryPoint);
     NNSL_CHECK(entryPoint && entryPoint()->version == kAbiVersion, path,

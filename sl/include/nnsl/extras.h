@@ -1,6 +1,7 @@
 /* What nnsl's libraries export beside the support library's entry point. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -17,6 +18,11 @@ int nnsl_getAbsentDevice(uint32_t index, const char** name, const char** reason)
 /* Why a device does not support an operation of a finished model: null if it does. The text lasts
    as long as the model. The handles are NNAPI's. */
 int nnsl_getRefusal(const void* model, const void* device, uint32_t operation, const char** reason);
+
+/* Compiles a finished model ahead of time, and calls `take` with each part of the result. */
+typedef void (*nnsl_PartCallback)(void* context, const char* name, const void* data, size_t size);
+int nnsl_exportModel(const void* model, const void* device, const char* format,
+                     nnsl_PartCallback take, void* context);
 
 /* Turns the logging of failures off or on, for a caller that shows nnsl_lastError() itself. */
 void nnsl_setLogging(int enabled);

@@ -1,14 +1,16 @@
-// The C boundary between libnnsl.so and the plug-in that is linked to TIM-VX. A graph is described
-// in TIM-VX's own terms: dimensions and axes count from the fastest.
+// The C boundary between libnnsl.so and the plug-in that is linked to TIM-VX. Dimensions and axes
+// count from the slowest, as in NNAPI.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "../../npu/kind.h"
+
 namespace nnsl::timvx {
 
-// Changes with anything in this file.
-constexpr uint32_t kAbiVersion = 1;
+// Changes with anything in this file, and in kind.h.
+constexpr uint32_t kAbiVersion = 2;
 
 template <typename T>
 struct List {
@@ -19,7 +21,7 @@ struct List {
   const T* end() const { return items + count; }
 };
 
-enum class Element : uint32_t { Float32, Float16, Int32, Uint8, Int8 };
+enum class Element : uint32_t { Float32, Float16, Int32, Uint8, Int8, Bool };
 enum class Role : uint32_t { Temporary, Constant, Input, Output };
 
 struct TensorView {
@@ -33,37 +35,12 @@ struct TensorView {
   const void* data;
 };
 
-// The comments give each kind's integers. A window is: padding left, right, top, bottom; stride x,
-// y.
-enum class Kind : uint32_t {
-  Add,
-  Sub,
-  Multiply,
-  Relu,
-  Relu1,
-  Relu6,
-  Sigmoid,
-  Tanh,
-  Convert,
-  Convolution,     // window, dilation x, y, depthwise multiplier or 0
-  AveragePool,     // window, size x, y
-  MaxPool,         // window, size x, y
-  FullyConnected,  // units
-  Softmax,         // axis; beta is the real
-  Mean,            // axes, which are kept
-  Concatenate,     // axis
-  Pad,             // the value, then before and after for each axis
-  ResizeBilinear,  // width, height, align corners, half-pixel centers
-  Reshape,
-  Transpose,  // permutation
-};
-
 struct NodeView {
-  Kind kind;
+  npu::Kind kind;
   List<uint32_t> inputs;
   uint32_t output;
   List<int32_t> integers;
-  float real;
+  List<float> reals;
 };
 
 struct GraphView {

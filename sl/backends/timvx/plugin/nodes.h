@@ -8,8 +8,13 @@
 
 namespace nnsl::timvx {
 
+inline std::vector<uint32_t> shapeOf(const TensorView& tensor) {
+  return {std::make_reverse_iterator(tensor.dimensions.end()),
+          std::make_reverse_iterator(tensor.dimensions.begin())};
+}
+
 // Adds the node's operation to the graph, with no tensor bound yet.
-std::shared_ptr<tim::vx::Operation> createOperation(tim::vx::Graph& graph, const NodeView& node,
-                                                    const TensorView& output);
+std::shared_ptr<tim::vx::Operation> createOperation(tim::vx::Graph& graph, const GraphView& view,
+                                                    const NodeView& node);
 
 }  // namespace nnsl::timvx

@@ -49,18 +49,19 @@ vx::Context& context() {
 }
 
 std::shared_ptr<vx::Tensor> createTensor(vx::Graph& graph, const TensorView& view) {
-  constexpr vx::DataType kTypes[]{vx::DataType::FLOAT32, vx::DataType::FLOAT16, vx::DataType::INT32,
-                                  vx::DataType::UINT8, vx::DataType::INT8};
+  constexpr vx::DataType kTypes[]{vx::DataType::FLOAT32, vx::DataType::FLOAT16,
+                                  vx::DataType::INT32,   vx::DataType::UINT8,
+                                  vx::DataType::INT8,    vx::DataType::BOOL8};
   constexpr vx::TensorAttribute kAttributes[]{vx::TRANSIENT, vx::CONSTANT, vx::INPUT, vx::OUTPUT};
   const std::vector<float> scales(view.scales.begin(), view.scales.end());
   vx::Quantization quantization;
   if (scales.size() == 1) quantization = {vx::QuantType::ASYMMETRIC, scales[0], view.zeroPoint};
   if (scales.size() > 1) {
-    quantization = {vx::QuantType::SYMMETRIC_PER_CHANNEL, view.channelAxis, scales,
+    quantization = {vx::QuantType::SYMMETRIC_PER_CHANNEL,
+                    int32_t(view.dimensions.count) - 1 - view.channelAxis, scales,
                     std::vector<int32_t>(scales.size())};
   }
-  const vx::TensorSpec spec(kTypes[static_cast<size_t>(view.element)],
-                            {view.dimensions.begin(), view.dimensions.end()},
+  const vx::TensorSpec spec(kTypes[static_cast<size_t>(view.element)], shapeOf(view),
                             kAttributes[static_cast<size_t>(view.role)], quantization);
   auto tensor = graph.CreateTensor(spec, view.data);
   require(tensor && tensor->GetId() != kNoTensor, "TIM-VX cannot create a tensor");
@@ -90,7 +91,7 @@ std::unique_ptr<Compiled> build(const GraphView& view, List<uint8_t> binary) {
     return compiled;
   }
   for (const NodeView& node : view.nodes) {
-    const auto operation = createOperation(graph, node, view.tensors.items[node.output]);
+    const auto operation = createOperation(graph, view, node);
     for (const uint32_t input : node.inputs) operation->BindInput(tensor(input));
     operation->BindOutput(tensor(node.output));
   }

@@ -1,0 +1,174 @@
+"""`nnsl explain`, `compare` and `export`."""
+
+import math
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cts_runner.results import printable
+from nnsl import compare as comparing
+from nnsl import explain as explaining
+from nnsl.cli.models import Device, Image, InputFiles, Library, ModelFile, OnBoard, Relaxed
+from nnsl.cli.options import Json, Option, print_json
+from nnsl.cli.status import ExitStatus
+from nnsl.export import Format, choose_target, export_model
+from nnsl.inputs import model_inputs
+from nnsl.paths import Binary, binary_path
+from nnsl.pictures import error_plot, graph_picture
+from nnsl.probe import DEFAULT_SECONDS, Place
+from nnsl.tflite_import import load_tflite
+from nnsl.vectors import encode_cases
+
+commands = typer.Typer()
+
+
+@commands.command()
+def explain(
+    model: ModelFile,
+    device: Device = "nnsl-cpu",
+    picture: Annotated[Path | None, Option(help="Draw the graph in this .svg file.")] = None,
+    relaxed: Relaxed = False,
+    library: Library = None,
+    serial: OnBoard = None,
+    as_json: Json = False,
+) -> None:
+    """Show which operations a device takes, why not the others, and what that costs."""
+    found = explaining.explain(load_tflite(model, relaxed=relaxed), device, Place(library, serial))
+    if picture:
+        picture.write_text(graph_picture(found), "utf-8")
+    if as_json:
+        print_json(asdict(found))
+        return
+    print(f"{'#':>4} {'operation':<29}{'output':<28}{'part':>4}  runs on")
+    for row in found.rows:
+        place = f"the CPU: {row.refusal}" if row.refusal else device
+        print(printable(f"{row.index:4} {row.type:<29}{row.output:<28}{row.partition:4}  {place}"))
+    print(f"{device} takes {_described(found.split, len(found.rows))}.")
+    if advice := found.advice:
+        count = len(advice.operations)
+        print(printable(f"The best single change is to cure {count} with this: {advice.reason}"))
+        print(f"It would then take {_described(advice.after, len(found.rows))}.")
+
+
+def _described(split: explaining.Split, count: int) -> str:
+    return (
+        f"{count - split.refused} of {count} operations in {split.partitions} partition(s), "
+        f"and {split.crossing_bytes} bytes cross to or from the CPU"
+    )
+
+
+@commands.command()
+def compare(
+    model: ModelFile,
+    device: Device = "nnsl-cpu",
+    image: Image = None,
+    files: InputFiles = None,
+    out: Annotated[Path, Option("--out", "-o", help="For the plot and the reproducer.")] = Path(
+        "nnsl-compare"
+    ),
+    steps: Annotated[int, Option(min=0, max=255, help="How far an 8-bit layer may be off.")] = 1,
+    timeout: Annotated[float, Option(min=1, help="Seconds for one run.")] = DEFAULT_SECONDS,
+    relaxed: Relaxed = False,
+    library: Library = None,
+    serial: OnBoard = None,
+    as_json: Json = False,
+) -> None:
+    """Compare a device with nnsl-ref layer by layer, and name the first wrong operation."""
+    loaded = load_tflite(model, relaxed=relaxed)
+    inputs, reproducer = model_inputs(loaded, image, files or ()), out / "reproducer.cases"
+    out.mkdir(parents=True, exist_ok=True)
+    reproducer.unlink(missing_ok=True)
+    found = comparing.compare(loaded, inputs, device, Place(library, serial, timeout), steps)
+    (out / "errors.svg").write_text(error_plot(found), "utf-8")
+    if found.reproducer:
+        reproducer.write_bytes(encode_cases([found.reproducer]))
+    if as_json:
+        wrong = found.first_wrong
+        layers = [
+            asdict(each, dict_factory=_finite) | {"is_wrong": each.is_wrong}
+            for each in found.layers
+        ]
+        print_json(
+            {
+                "device": device,
+                "first_wrong": wrong and wrong.index,
+                "failure": found.failure,
+                "reproducer": wrong and reproducer,
+                "layers": layers,
+            }
+        )
+    else:
+        _print_layers(found)
+        print(f"Plot: {out / 'errors.svg'}")
+        if found.reproducer:
+            chosen = ["--device", device, "--cases", str(reproducer)]
+            here = [
+                str(binary_path(Binary.CONFORMANCE)),
+                "--library",
+                str((library or binary_path(Binary.LIBRARY)).absolute()),
+            ]
+            there = [
+                "nnsl",
+                "bringup",
+                "-s",
+                serial or "",
+                *(["--library", str(library)] if library else []),
+            ]
+            print(f"Reproduce: {shlex.join([*(there if serial else here), *chosen])}")
+        print(printable(_verdict(found)))
+    raise typer.Exit(ExitStatus.FAILED if found.first_wrong or found.failure else ExitStatus.OK)
+
+
+def _finite(fields: list[tuple[str, object]]) -> dict[str, object]:
+    """JSON has no infinity."""
+    return {name: "inf" if value == math.inf else value for name, value in fields}
+
+
+def _print_layers(found: comparing.Comparison) -> None:
+    print(f"{'#':>4} {'operation':<29}{'isolated':>10}{'accumulated':>13}")
+    for layer in found.layers:
+        alone, summed = (
+            f"{each.difference:.3g}" if each else "-"
+            for each in (layer.isolated, layer.accumulated)
+        )
+        note = (
+            f"not taken: {layer.refusal}"
+            if layer.refusal
+            else layer.failure or "WRONG" * layer.is_wrong
+        )
+        print(
+            printable(f"{layer.index:4} {layer.type:<29}{alone:>10}{summed:>13}  {note}".rstrip())
+        )
+
+
+def _verdict(found: comparing.Comparison) -> str:
+    if (wrong := found.first_wrong) is None:
+        return (
+            f"Each operation is right alone, but together: {found.failure}"
+            if found.failure
+            else "No operation is wrong."
+        )
+    cause = wrong.failure or (
+        "it is wrong by itself" if wrong.is_wrong_alone else "it is wrong only among the others"
+    )
+    return f"The first wrong operation is {wrong.index} ({wrong.type}, {wrong.name!r}): {cause}."
+
+
+@commands.command()
+def export(
+    model: ModelFile,
+    format: Annotated[Format, Option(help="nbg for VeriSilicon, the others for Qualcomm.")],
+    out: Annotated[Path, Option("--out", "-o", help="A file, or for qnn-cpp a folder.")],
+    device: Annotated[str | None, Option(help="By default the format's NPU.")] = None,
+    soc: Annotated[str | None, Option(help="The chip, such as SM8550.")] = None,
+    relaxed: Relaxed = False,
+) -> None:
+    """Compile a model ahead of time."""
+    device = device or ("vsi-device-0" if format is Format.NBG else "qnn-htp")
+    if soc:
+        choose_target(device, soc)
+    described = export_model(load_tflite(model, relaxed=relaxed), device, format, out)
+    print(f"Wrote {out}. {described} gives its target, inputs and outputs.")

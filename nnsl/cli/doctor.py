@@ -1,0 +1,47 @@
+"""`nnsl doctor`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cts_runner.results import printable
+from nnsl.boards import find_board
+from nnsl.cli.options import Json, Option, Serial, print_json
+from nnsl.cli.status import ExitStatus
+from nnsl.doctor import Level, check_board, check_host, check_log, write_ticket
+from nnsl.doctor.logs import read_signatures
+from nnsl.documents import read_file
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    serial: Serial = None,
+    log: Annotated[Path | None, Option(help="A saved logcat, dmesg or program's output.")] = None,
+    variables: Annotated[
+        list[str] | None, Option("--env", help="NAME=VALUE, as the program has it.")
+    ] = None,
+    signatures: Annotated[Path | None, Option(help="A file with further signatures.")] = None,
+    bundle: Annotated[Path | None, Option(help="Pack the evidence in this .zip file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check this machine, a board or a log, and say how to fix what is wrong."""
+    text = read_file(signatures).decode("utf-8-sig", errors="replace") if signatures else ""
+    further = read_signatures(text, str(signatures))
+    board = find_board(serial) if serial else None
+    environment = dict(each.partition("=")[::2] for each in variables or ())
+    findings = check_board(board, environment, further) if board else []
+    findings += check_log(log, further) if log else [] if board else check_host()
+    if bundle:
+        write_ticket(bundle, findings, board, log)
+    faults = sum(each.level is Level.FAULT for each in findings)
+    if as_json:
+        print_json({"findings": list(map(asdict, findings))})
+    else:
+        for finding in findings:
+            print(printable(str(finding)))
+        print(f"{faults} fault(s) found." if faults else "No fault found.")
+    raise typer.Exit(ExitStatus.FAILED if faults else ExitStatus.OK)

@@ -1,0 +1,159 @@
+#include <list>
+
+#include "backends/npu/lowering/lowering.h"
+#include "backends/npu/program.h"
+#include "model/builder.h"
+#include "model/wire.h"
+
+namespace nnsl::npu {
+namespace {
+
+// Enough for a short loop whose counter is a parameter.
+constexpr size_t kKeptVariants = 16;
+
+struct LateProgram : Program {
+  Result<std::unique_ptr<Runner>> createRunner() const override;
+
+  const Driver* driver;
+  std::shared_ptr<const Model> model;
+  CompileOptions options;
+  // For each of the model's inputs, whether its value is compiled in.
+  std::vector<bool> isBound;
+};
+
+// The model as one execution has it.
+struct Variant {
+  std::vector<uint8_t> key;
+  std::shared_ptr<const Model> model;
+  std::vector<size_t> positions;  // of the inputs that it keeps
+  std::unique_ptr<Program> program;
+  std::unique_ptr<Runner> runner;
+};
+
+class LateRunner : public Runner {
+ public:
+  explicit LateRunner(const LateProgram& program) : program_(program), model_(*program.model) {}
+
+  Result<void> run(const Request& request, Outcome& outcome) override {
+    NNSL_ASSIGN(Variant * variant, find(request));
+    bool hasRoom = true, isEmpty = true;
+    for (size_t position = 0; position < request.outputs.size(); ++position) {
+      const Tensor& output = variant->model->tensors()[variant->model->outputs()[position]];
+      const Argument& target = request.outputs[position];
+      NNSL_CHECK(fits(target.shape, output.shape), "output ", position, " is declared as ",
+                 target.shape, ", but would be ", output.shape);
+      outcome.outputs[position].shape = output.shape;
+      hasRoom &= target.omitted() || target.length >= output.byteSize();
+      isEmpty &= output.count() == 0;
+    }
+    if (!hasRoom || isEmpty) return {};
+    if (!variant->runner) {
+      NNSL_ASSIGN(variant->program,
+                  prepareGraph(*program_.driver, variant->model, program_.options));
+      NNSL_ASSIGN(variant->runner, variant->program->createRunner());
+    }
+    narrowed_ = request;
+    narrowed_.inputs.clear();
+    for (const size_t position : variant->positions)
+      narrowed_.inputs.push_back(request.inputs[position]);
+    return variant->runner->run(narrowed_, outcome);
+  }
+
+ private:
+  Span<const uint8_t> bytesOf(const Request& request, size_t position) const {
+    const Argument& input = request.inputs[position];
+    return {input.data,
+            input.shape.count() * elementSize(model_.tensors()[model_.inputs()[position]].type)};
+  }
+
+  Result<Variant*> find(const Request& request) {
+    key_.bytes().clear();
+    for (size_t position = 0; position < request.inputs.size(); ++position) {
+      key_.put(request.inputs[position].omitted());
+      if (request.inputs[position].omitted()) continue;
+      key_.putShape(request.inputs[position].shape);
+      if (program_.isBound[position]) key_.putList(bytesOf(request, position));
+    }
+    const auto found = std::find_if(variants_.begin(), variants_.end(),
+                                    [&](const Variant& each) { return each.key == key_.bytes(); });
+    if (found != variants_.end()) {
+      variants_.splice(variants_.begin(), variants_, found);
+    } else {
+      NNSL_ASSIGN(Variant variant, specialize(request));
+      variants_.push_front(std::move(variant));
+      if (variants_.size() > kKeptVariants) variants_.pop_back();
+    }
+    return &variants_.front();
+  }
+
+  Result<Variant> specialize(const Request& request) {
+    Variant variant{key_.bytes(), {}, {}, {}, {}};
+    const ModelDraft& draft = model_.draft();
+    ModelBuilder builder;
+    std::vector<uint32_t> inputs;
+    for (uint32_t index = 0; index < draft.operands.size(); ++index) {
+      const Operand& operand = draft.operands[index];
+      const size_t position =
+          std::find(draft.inputs.begin(), draft.inputs.end(), index) - draft.inputs.begin();
+      const Argument* given = position < draft.inputs.size() ? &request.inputs[position] : nullptr;
+      NNSL_TRY(builder.addOperand(operand.type, given && given->data ? given->shape : operand.shape,
+                                  operand.scale, operand.zeroPoint));
+      if (!operand.channels.scales.empty())
+        NNSL_TRY(builder.setChannels(index, operand.channels.axis, operand.channels.scales));
+      if (operand.lifetime == Lifetime::Constant) NNSL_TRY(builder.setValue(index, operand.value));
+      if (operand.lifetime == Lifetime::Omitted || (given && given->omitted())) {
+        NNSL_TRY(builder.omit(index));
+      } else if (given && program_.isBound[position]) {
+        NNSL_TRY(
+            builder.setValue(index, Bytes::copyOf(given->data, bytesOf(request, position).size())));
+      } else if (given) {
+        inputs.push_back(index);
+        variant.positions.push_back(position);
+      }
+    }
+    if (inputs.empty()) {
+      // A model needs an input, though nothing need read it.
+      NNSL_TRY(builder.addOperand(OperandType::INT32, {}, 0, 0));
+      inputs.push_back(draft.operands.size());
+    }
+    NNSL_TRY(builder.addOperation(draft.operations[0]));
+    NNSL_TRY(builder.identify(inputs, draft.outputs));
+    builder.relax(draft.relaxed);
+    builder.promiseAllInputs();
+    NNSL_ASSIGN(variant.model, builder.finish());
+    if (const auto& defect = variant.model->node(0).defect) return *defect;
+    NNSL_CHECK(variant.model->node(0).isStatic, describeOperation(model_, 0),
+               " has an empty input");
+    return variant;
+  }
+
+  const LateProgram& program_;
+  const Model& model_;
+  wire::Writer key_;
+  Request narrowed_;
+  std::list<Variant> variants_;
+};
+
+Result<std::unique_ptr<Runner>> LateProgram::createRunner() const {
+  return std::make_unique<LateRunner>(*this);
+}
+
+}  // namespace
+
+std::unique_ptr<Program> prepareLate(const Driver& driver, std::shared_ptr<const Model> model,
+                                     const CompileOptions& options) {
+  auto program = std::make_unique<LateProgram>();
+  program->driver = &driver;
+  program->options = {options.preference, options.priority, kNever, {}};
+  const std::vector<uint32_t>& read = model->operations()[0].inputs;
+  for (const uint32_t input : model->inputs()) {
+    bool isBound = false;
+    for (size_t position = 0; position < read.size(); ++position)
+      isBound |= read[position] == input && needsValue(*model, 0, position);
+    program->isBound.push_back(isBound);
+  }
+  program->model = std::move(model);
+  return program;
+}
+
+}  // namespace nnsl::npu

@@ -1,0 +1,33 @@
+#include "backends/npu/vendor_files.h"
+
+#include <cstdio>
+
+#include "base/settings.h"
+#include "base/unique_fd.h"
+
+namespace nnsl::npu {
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+// As nnsl.paths.cache_dir() finds it.
+std::string sdkFolder(const char* name) {
+  if (const auto home = settings::kHome.text()) return concat(*home, "/cache/sdk/", name);
+  const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
+  return concat(cache && *cache ? cache : concat(home ? home : "", "/.cache"), "/nnsl/sdk/", name);
+}
+
+Result<SharedLibrary> openQuietly(const std::string& path) {
+  // Other threads wait to print through stdout, rather than lose their text.
+  flockfile(stdout);
+  std::fflush(stdout);
+  const UniqueFd saved(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)),
+      sink(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  if (saved.valid()) dup2(sink.get(), STDOUT_FILENO);
+  auto library = SharedLibrary::open(path);
+  std::fflush(stdout);
+  if (saved.valid()) dup2(saved.get(), STDOUT_FILENO);
+  funlockfile(stdout);
+  return library;
+}
+
+}  // namespace nnsl::npu

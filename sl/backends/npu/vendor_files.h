@@ -1,0 +1,14 @@
+// Where vendors' libraries lie, and how to load one.
+#pragma once
+
+#include "base/shared_library.h"
+
+namespace nnsl::npu {
+
+bool exists(const std::string& path);
+// Where `nnsl sdk install` puts one.
+std::string sdkFolder(const char* name);
+// What a library prints as it loads would land in its caller's output.
+Result<SharedLibrary> openQuietly(const std::string& path);
+
+}  // namespace nnsl::npu

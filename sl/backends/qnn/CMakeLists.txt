@@ -1,0 +1,16 @@
+add_library(nnsl_qnn STATIC description.cpp device.cpp executable.cpp faults.cpp library.cpp nodes.cpp
+            power.cpp session.cpp)
+target_link_libraries(nnsl_qnn PUBLIC nnsl_npu)
+target_compile_definitions(nnsl_qnn PRIVATE NNSL_VERSION="${PROJECT_VERSION}")
+
+set(QNN_SDK_ROOT "$ENV{QNN_SDK_ROOT}" CACHE PATH "Qualcomm's SDK, to check our declarations against")
+if(EXISTS "${QNN_SDK_ROOT}/include/QNN/QnnInterface.h")
+  add_library(nnsl_qnn_check OBJECT sdk_check.cpp)
+  target_include_directories(nnsl_qnn_check SYSTEM PRIVATE ${QNN_SDK_ROOT}/include/QNN)
+  target_link_libraries(nnsl_qnn_check PRIVATE nnsl_base)
+endif()
+if(ANDROID AND QNN_SDK_ROOT)
+  file(GLOB libraries ${QNN_SDK_ROOT}/lib/aarch64-android/libQnnHtp*.so
+       ${QNN_SDK_ROOT}/lib/hexagon-v*/unsigned/libQnnHtpV*Skel.so)
+  install(FILES ${libraries} DESTINATION ${NNSL_PREFIX}/lib)
+endif()

@@ -1,0 +1,230 @@
+// The part of QNN's C interface that nnsl uses, for 64-bit targets. It needs no other file, since
+// exported model libraries are built with it too. sdk_check.cpp holds it to an SDK's headers.
+#pragma once
+
+#include <cstdarg>
+#include <cstddef>
+#include <cstdint>
+
+namespace nnsl::qnn {
+
+// 0 is success, and the low 16 bits are the code.
+using Status = uint64_t;
+using Handle = void*;
+
+enum class TensorRole : uint32_t { Input, Output, Internal = 3, Constant };
+
+enum class DataType : uint32_t {
+  Int32 = 0x0032,
+  Uint32 = 0x0132,
+  Float16 = 0x0216,
+  Float32 = 0x0232,
+  SignedFixed8 = 0x0308,
+  SignedFixed32 = 0x0332,
+  UnsignedFixed8 = 0x0408,
+  Bool = 0x0508,
+};
+
+// The real value is scale * (stored + offset).
+struct ScaleOffset {
+  float scale;
+  int32_t offset;
+};
+
+struct AxisScales {
+  int32_t axis;
+  uint32_t count;
+  const ScaleOffset* scales;
+};
+
+constexpr uint32_t kUndefined = 0x7fffffff, kDefined = 1, kPerTensor = 0, kPerAxis = 1;
+
+struct Quantization {
+  uint32_t definition, encoding;
+  union {
+    uint64_t room[4];
+    ScaleOffset perTensor;
+    AxisScales perAxis;
+  };
+};
+
+constexpr uint32_t kRawMemory = 0, kRegisteredMemory = 1;
+
+// Version 1, in the room that version 2 takes.
+struct TensorDescription {
+  uint64_t version;
+  uint32_t id;
+  const char* name;
+  TensorRole role;
+  uint32_t format;
+  DataType type;
+  Quantization quantization;
+  uint32_t rank;
+  const uint32_t* dimensions;
+  uint32_t memoryType;
+  const void* data;  // or a registered memory's handle
+  uint32_t byteSize;
+  uint64_t room[3];
+};
+
+struct Scalar {
+  DataType type;
+  uint64_t bits;
+};
+
+struct Parameter {
+  uint32_t isTensor;
+  const char* name;
+  union {
+    TensorDescription tensor;
+    Scalar scalar;
+  };
+};
+
+struct OpConfig {
+  uint64_t version;
+  const char *name, *package, *type;
+  uint32_t parameterCount;
+  const Parameter* parameters;
+  uint32_t inputCount;
+  const TensorDescription* inputs;
+  uint32_t outputCount;
+  const TensorDescription* outputs;
+};
+
+// An entry of a null-terminated list of options. Option 0 points to a back end's own structure.
+struct Config {
+  uint32_t option;
+  uint64_t value;
+  uint64_t room[6];
+};
+using Configs = const Config* const*;
+
+struct MemoryDescription {
+  uint32_t rank;
+  const uint32_t* dimensions;
+  const char* shapeConfig;
+  DataType type;
+  uint32_t kind;
+  int32_t fd;
+  uint32_t room[3];
+};
+
+struct ProfileEvent {
+  uint32_t type, unit;
+  uint64_t value;
+  const char* identifier;
+};
+
+struct HtpChip {
+  uint64_t kind;
+  size_t vtcmMegabytes;
+  uint32_t socModel;
+  bool hasSignedDomain, hasCompression;
+  uint32_t architecture;
+};
+
+struct HardwareDevice {
+  uint64_t version;
+  uint32_t id, type, coreCount;
+  const void* cores;
+  const HtpChip* chip;
+};
+
+struct Platform {
+  uint64_t version;
+  uint32_t deviceCount;
+  const HardwareDevice* devices;
+};
+
+struct PowerConfig {
+  uint32_t option, words[16];
+};
+
+struct HtpInfrastructure {
+  uint32_t kind;
+  Status (*createPowerConfigId)(uint32_t device, uint32_t core, uint32_t* id);
+  Status (*destroyPowerConfigId)(uint32_t id);
+  Status (*setPowerConfig)(uint32_t id, const PowerConfig* const* configs);
+};
+
+using LogCallback = void (*)(const char* format, uint32_t level, uint64_t time, va_list);
+
+// The first 49 slots of a table that grows at its end.
+struct Interface {
+  void* propertyHasCapability;
+  Status (*backendCreate)(Handle log, Configs, Handle* backend);
+  void *backendSetConfig, *backendGetApiVersion;
+  Status (*backendGetBuildId)(const char** id);
+  Status (*backendRegisterOpPackage)(Handle backend, const char* path, const char* provider,
+                                     const char* target);
+  void* backendGetSupportedOperations;
+  Status (*backendValidateOpConfig)(Handle backend, OpConfig);
+  Status (*backendFree)(Handle backend);
+  Status (*contextCreate)(Handle backend, Handle device, Configs, Handle* context);
+  void* contextSetConfig;
+  Status (*contextGetBinarySize)(Handle context, uint64_t* size);
+  Status (*contextGetBinary)(Handle context, void* buffer, uint64_t size, uint64_t* written);
+  Status (*contextCreateFromBinary)(Handle backend, Handle device, Configs, const void* binary,
+                                    uint64_t size, Handle* context, Handle profile);
+  Status (*contextFree)(Handle context, Handle profile);
+  Status (*graphCreate)(Handle context, const char* name, Configs, Handle* graph);
+  void *graphCreateSubgraph, *graphSetConfig;
+  Status (*graphAddNode)(Handle graph, OpConfig);
+  Status (*graphFinalize)(Handle graph, Handle profile, Handle signal);
+  Status (*graphRetrieve)(Handle context, const char* name, Handle* graph);
+  Status (*graphExecute)(Handle graph, const TensorDescription* inputs, uint32_t inputCount,
+                         TensorDescription* outputs, uint32_t outputCount, Handle profile,
+                         Handle signal);
+  void *graphExecuteAsync, *tensorCreateContextTensor;
+  Status (*tensorCreateGraphTensor)(Handle graph, TensorDescription*);
+  Status (*logCreate)(LogCallback, uint32_t level, Handle* log);
+  void* logSetLogLevel;
+  Status (*logFree)(Handle log);
+  Status (*profileCreate)(Handle backend, uint32_t level, Handle* profile);
+  void* profileSetConfig;
+  Status (*profileGetEvents)(Handle profile, const uint64_t** events, uint32_t* count);
+  void* profileGetSubEvents;
+  Status (*profileGetEventData)(uint64_t event, ProfileEvent*);
+  void* profileGetExtendedEventData;
+  Status (*profileFree)(Handle profile);
+  Status (*memRegister)(Handle context, const MemoryDescription*, uint32_t count, Handle* memories);
+  Status (*memDeRegister)(const Handle* memories, uint32_t count);
+  Status (*deviceGetPlatformInfo)(Handle log, const Platform**);
+  Status (*deviceFreePlatformInfo)(Handle log, const Platform*);
+  Status (*deviceGetInfrastructure)(const HtpInfrastructure**);
+  Status (*deviceCreate)(Handle log, Configs, Handle* device);
+  void *deviceSetConfig, *deviceGetInfo;
+  Status (*deviceFree)(Handle device);
+  void* signals[4];
+  Status (*errorGetMessage)(Status, const char** message);
+};
+
+struct Version {
+  uint32_t major, minor, patch;
+};
+
+struct Provider {
+  uint32_t backendId;
+  const char* name;
+  Version core, backend;
+  Interface functions;
+};
+
+using GetProviders = Status(const Provider* const** providers, uint32_t* count);
+
+// What a model library gives for each of its graphs.
+struct GraphInfo {
+  Handle graph;
+  const char* name;
+  TensorDescription* inputs;
+  uint32_t inputCount;
+  TensorDescription* outputs;
+  uint32_t outputCount;
+};
+
+static_assert(sizeof(void*) != 8 || (sizeof(TensorDescription) == 144 && sizeof(Parameter) == 160 &&
+                                     sizeof(OpConfig) == 80 && sizeof(MemoryDescription) == 48 &&
+                                     sizeof(Interface) == 49 * 8));
+
+}  // namespace nnsl::qnn

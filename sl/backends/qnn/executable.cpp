@@ -1,0 +1,164 @@
+#include "backends/qnn/executable.h"
+
+#include "model/wire.h"
+
+namespace nnsl::qnn {
+namespace {
+
+constexpr uint32_t kContextPriority = 1, kBasicProfile = 1, kIonMemory = 1, kMicroseconds = 1;
+constexpr uint32_t kExecuteEvent = 400, kHtpAcceleratorEvent = 3004;
+constexpr int kSystemHeap = 25, kCachedMemory = 1;
+
+uint64_t priorityOf(Priority priority) {
+  return priority == Priority::Low ? 0 : priority == Priority::High ? 200 : 100;
+}
+
+}  // namespace
+
+Context::Context(const Session& session, const npu::Graph& graph, Preference preference)
+    : session_(session),
+      functions_(session.functions),
+      preference_(preference),
+      ports_(Description::ofPorts(graph)),
+      inputCount_(graph.inputs().size()) {
+  for (const npu::Source& input : graph.inputs())
+    buffers_.push_back({graph.tensor(input.id).byteSize(), {}, {}, {}});
+  for (const npu::Id output : graph.outputs())
+    buffers_.push_back({graph.tensor(output).byteSize(), {}, {}, {}});
+}
+
+Result<std::unique_ptr<Context>> Context::create(const Session& session, const npu::Graph& graph,
+                                                 const CompileOptions& options) {
+  std::unique_ptr<Context> context(new Context(session, graph, options.preference));
+  const Config priority{kContextPriority, priorityOf(options.priority), {}};
+  const Config* configs[]{session.kind == Backend::Htp ? &priority : nullptr, nullptr};
+  const std::lock_guard lock(session.mutex);
+  NNSL_TRY(options.saved.empty() ? context->build(graph, configs)
+                                 : context->restore(options.saved, configs));
+  context->arguments_.assign(context->ports_.tensors.begin(), context->ports_.tensors.end());
+  if (session.sharedMemory) context->registerBuffers();
+  return context;
+}
+
+Context::~Context() {
+  const std::lock_guard lock(session_.mutex);
+  releaseBuffers();
+  if (context_ && functions_.contextFree) functions_.contextFree(context_, nullptr);
+  if (profile_ && functions_.profileFree) functions_.profileFree(profile_);
+}
+
+Result<void> Context::build(const npu::Graph& graph, Configs configs) {
+  NNSL_ASSIGN(Description whole, Description::of(graph));
+  NNSL_TRY(NNSL_QNN_CALL(functions_, contextCreate, session_.backend, session_.device, configs,
+                         &context_));
+  NNSL_TRY(NNSL_QNN_CALL(functions_, graphCreate, context_, kGraphName, nullptr, &graph_));
+  for (TensorDescription& tensor : whole.tensors)
+    NNSL_TRY(NNSL_QNN_CALL(functions_, tensorCreateGraphTensor, graph_, &tensor));
+  for (const Operation& operation : whole.operations)
+    NNSL_TRY(NNSL_QNN_CALL(functions_, graphAddNode, graph_, whole.configOf(operation)));
+  for (size_t port = 0; port < buffers_.size(); ++port)
+    ports_.tensors[port].id = whole.tensors[port].id;
+  return NNSL_QNN_CALL(functions_, graphFinalize, graph_, nullptr, nullptr);
+}
+
+Result<void> Context::restore(Span<const uint8_t> saved, Configs configs) {
+  wire::Reader in(saved);
+  for (TensorDescription& port : ports_.tensors) port.id = in.get<uint32_t>();
+  const Span<const uint8_t> bytes = in.getBytes();
+  NNSL_TRY(in.finish("the saved context"));
+  NNSL_TRY(NNSL_QNN_CALL(functions_, contextCreateFromBinary, session_.backend, session_.device,
+                         configs, bytes.data(), bytes.size(), &context_, nullptr));
+  return NNSL_QNN_CALL(functions_, graphRetrieve, context_, kGraphName, &graph_);
+}
+
+Result<std::vector<uint8_t>> Context::binary() const {
+  const std::lock_guard lock(session_.mutex);
+  uint64_t size = 0;
+  NNSL_TRY(NNSL_QNN_CALL(functions_, contextGetBinarySize, context_, &size));
+  std::vector<uint8_t> bytes(size);
+  NNSL_TRY(
+      NNSL_QNN_CALL(functions_, contextGetBinary, context_, bytes.data(), bytes.size(), &size));
+  bytes.resize(size);
+  return bytes;
+}
+
+std::vector<uint8_t> Context::save() const {
+  const auto bytes = binary();
+  if (!bytes.ok()) return {};
+  wire::Writer out;
+  for (const TensorDescription& port : ports_.tensors) out.put(port.id);
+  out.putList(*bytes);
+  return std::move(out.bytes());
+}
+
+// Spares FastRPC a copy and a mapping at each execution. If any part fails, none is used.
+void Context::registerBuffers() {
+  const SharedMemoryApi& api = *session_.sharedMemory;
+  for (size_t port = 0; port < buffers_.size(); ++port) {
+    Buffer& buffer = buffers_[port];
+    const TensorDescription& tensor = arguments_[port];
+    if (buffer.size > INT32_MAX ||
+        !(buffer.shared = api.allocate(kSystemHeap, kCachedMemory, buffer.size)))
+      return releaseBuffers();
+    const MemoryDescription memory{tensor.rank, tensor.dimensions, nullptr,
+                                   tensor.type, kIonMemory,        api.descriptorOf(buffer.shared),
+                                   {}};
+    if (!NNSL_QNN_CALL(functions_, memRegister, context_, &memory, 1, &buffer.registered).ok())
+      return releaseBuffers();
+  }
+}
+
+void Context::releaseBuffers() {
+  for (Buffer& buffer : buffers_) {
+    if (buffer.registered && functions_.memDeRegister)
+      functions_.memDeRegister(&buffer.registered, 1);
+    if (buffer.shared) session_.sharedMemory->free(buffer.shared);
+    buffer.registered = buffer.shared = nullptr;
+  }
+}
+
+Result<void> Context::run(const void* const* inputs, void* const* outputs, const Request& request,
+                          Outcome& outcome) const {
+  const std::lock_guard lock(session_.mutex);
+  if (hasPassed(request.deadline))
+    return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
+                "the deadline passed while the NPU was busy");
+  for (size_t port = 0; port < buffers_.size(); ++port) {
+    Buffer& buffer = buffers_[port];
+    const void* data = port < inputCount_ ? inputs[port] : outputs[port - inputCount_];
+    if (buffer.shared && port < inputCount_) std::memcpy(buffer.shared, data, buffer.size);
+    if (!data) buffer.spare.resize(buffer.size), data = buffer.spare.data();
+    arguments_[port].memoryType = buffer.shared ? kRegisteredMemory : kRawMemory;
+    arguments_[port].data = buffer.shared ? buffer.registered : data;
+    arguments_[port].byteSize = buffer.size;
+  }
+  if (session_.power) NNSL_TRY(session_.power->castFor(preference_));
+  if (request.measureTiming && !profile_)
+    NNSL_TRY(NNSL_QNN_CALL(functions_, profileCreate, session_.backend, kBasicProfile, &profile_));
+  NNSL_TRY(NNSL_QNN_CALL(functions_, graphExecute, graph_, arguments_.data(), inputCount_,
+                         arguments_.data() + inputCount_, buffers_.size() - inputCount_,
+                         request.measureTiming ? profile_ : nullptr, nullptr));
+  for (size_t port = inputCount_; port < buffers_.size(); ++port) {
+    if (void* target = outputs[port - inputCount_]; target && buffers_[port].shared)
+      std::memcpy(target, buffers_[port].shared, buffers_[port].size);
+  }
+  if (request.measureTiming) outcome.hardwareTime = acceleratorTime();
+  return {};
+}
+
+Nanos Context::acceleratorTime() const {
+  const uint64_t* events = nullptr;
+  uint32_t count = 0;
+  Nanos time = kUnknownDuration;
+  if (!NNSL_QNN_CALL(functions_, profileGetEvents, profile_, &events, &count).ok()) return time;
+  const uint32_t wanted = session_.kind == Backend::Htp ? kHtpAcceleratorEvent : kExecuteEvent;
+  for (const uint64_t id : Span<const uint64_t>(events, count)) {
+    ProfileEvent event{};
+    if (NNSL_QNN_CALL(functions_, profileGetEventData, id, &event).ok() && event.type == wanted &&
+        event.unit == kMicroseconds)
+      time = event.value * 1000;
+  }
+  return time;
+}
+
+}  // namespace nnsl::qnn
