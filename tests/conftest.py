@@ -39,7 +39,13 @@ def own_home_and_adb_server(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, private_adb_server(home / "adb") as server:
         patch.setenv("NNSL_HOME", str(home))
         patch.setenv("ANDROID_ADB_SERVER_PORT", str(server.port))
-        for name in ("ANDROID_SERIAL", "ANDROID_ADB_SERVER_HOST", "NNSL_DEVICES", "NNSL_ISA"):
+        for name in (
+            "ANDROID_SERIAL",
+            "ANDROID_ADB_SERVER_HOST",
+            "NNSL_DEVICES",
+            "NNSL_ISA",
+            "QNN_SDK_ROOT",
+        ):
             patch.delenv(name, raising=False)
         yield
 
@@ -76,6 +82,19 @@ def npu():
     if not sdk.is_installed(sdk.Sdk.TIMVX):
         pytest.skip("VeriSilicon's simulator is not installed: nnsl sdk install timvx")
     return "vsi-device-0"
+
+
+@pytest.fixture(scope="session")
+def htp():
+    if not sdk.is_installed(sdk.Sdk.QNN):
+        pytest.skip("Qualcomm's emulator is not installed: nnsl sdk install qnn")
+    return "qnn-htp"
+
+
+@pytest.fixture(params=["nnsl-cpu", "npu", "htp"])
+def device(request):
+    """Each device that is more than plain kernels."""
+    return request.param if request.param == "nnsl-cpu" else request.getfixturevalue(request.param)
 
 
 def run_program(*command, cwd=None, timeout=1200, **environment):
@@ -130,6 +149,11 @@ def build(tmp_path_factory):
         return target
 
     return compile
+
+
+@pytest.fixture(scope="session")
+def wrong_library(build):
+    return build("wrong_library.cpp", "libwrong.so", "-shared", "-fPIC", "-ldl")
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from nnsl.errors import InputError
 
 _CHUNK_BYTES = 1 << 20
 _MAX_LINE_BYTES = 4096
+_EXCERPT_LENGTH = 400
 _GAP = "…"
 
 
@@ -75,6 +76,12 @@ class _Hit:
     line_number: int
     line: str
 
+    def excerpt(self, signature: Signature) -> str:
+        """Return the line, or of a long one the part around what matched."""
+        fragment = next(each for each in signature.match if _has(self.line, each))
+        start = max(self.line.find(fragment.partition(_GAP)[0]) - _EXCERPT_LENGTH // 2, 0)
+        return self.line[start : start + _EXCERPT_LENGTH].strip()
+
 
 def _scan(log: BinaryIO, signatures: Sequence[Signature]) -> list[Finding]:
     """Return the specific findings in the log's order, and then the generic ones."""
@@ -98,7 +105,7 @@ def _scan(log: BinaryIO, signatures: Sequence[Signature]) -> list[Finding]:
     return [
         Finding(
             each.id,
-            f"line {hits[each.id].line_number}: {printable(hits[each.id].line.strip()[:400])}",
+            f"line {hits[each.id].line_number}: {printable(hits[each.id].excerpt(each))}",
             " ".join(each.cause.split()),
             " ".join(each.fix.split()),
             Level.NOTE if each.generic and has_cause else Level.FAULT,

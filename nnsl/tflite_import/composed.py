@@ -92,3 +92,14 @@ def reverse(node: Node) -> None:
     for axis in others:
         value = node.model.apply("REVERSE", value, [axis], output=node.output_type())
     node.emit("REVERSE", value, [last])
+
+
+def fill(node: Node) -> None:
+    """NNAPI's takes its value as a scalar, which no operation can write."""
+    if (value := node.graph.value(node.inputs[1])) is not None:
+        return node.emit(node.name, node.input(), value.item())
+    ones = [1] * node.input_type().shape[0]
+    seed = node.model.apply(
+        "RESHAPE", node.input(1), ones, output=node.input_type(1).reshaped(ones)
+    )
+    node.emit("TILE", seed, node.input())

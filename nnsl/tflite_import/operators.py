@@ -176,7 +176,7 @@ _CONVERTERS: dict[str, Converter] = {
     "SQUARED_DIFFERENCE": composed.squared_difference,
     "UNPACK": composed.unpack,
     "DENSIFY": lambda node: node.graph.replace_value(node.outputs[0], node.constant(0)),
-    "FILL": lambda node: node.emit(node.name, node.input(), node.constant(1).item()),
+    "FILL": composed.fill,
     "LOCAL_RESPONSE_NORMALIZATION": _direct(None, _response),
     "LSH_PROJECTION": _projection,
     "TOPK_V2": lambda node: node.emit(node.name, node.input(), node.constant(1).item()),

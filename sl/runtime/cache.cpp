@@ -71,20 +71,20 @@ bool CacheEntry::isEmpty() const {
   return fstat(fd_, &status) != 0 || status.st_size == 0;
 }
 
-std::optional<std::vector<uint8_t>> CacheEntry::load() const {
+Result<std::vector<uint8_t>> CacheEntry::load() const {
   std::vector<uint8_t> header(key_.size() + sizeof(uint64_t));
   struct stat status;
-  if (fstat(fd_, &status) != 0 || status.st_size < static_cast<off_t>(header.size()) ||
-      static_cast<uint64_t>(status.st_size) > kMaxOperandBytes ||
-      !transferAll(pread, fd_, header.data(), header.size(), 0) ||
-      !std::equal(key_.begin(), key_.end(), header.begin())) {
-    return std::nullopt;
-  }
+  NNSL_CHECK(fstat(fd_, &status) == 0 &&
+                 static_cast<uint64_t>(status.st_size) <= kMaxOperandBytes &&
+                 transferAll(pread, fd_, header.data(), header.size(), 0),
+             "its header cannot be read");
+  NNSL_CHECK(status.st_size >= static_cast<off_t>(header.size()) &&
+                 std::equal(key_.begin(), key_.end(), header.begin()),
+             "it is for another model, chip or version");
   std::vector<uint8_t> saved(status.st_size - header.size());
-  if (!transferAll(pread, fd_, saved.data(), saved.size(), header.size()) ||
-      header != headerOf(key_, saved)) {
-    return std::nullopt;
-  }
+  NNSL_CHECK(transferAll(pread, fd_, saved.data(), saved.size(), header.size()) &&
+                 header == headerOf(key_, saved),
+             "its checksum is wrong");
   return saved;
 }
 

@@ -20,8 +20,8 @@ class CacheEntry {
              Preference preference);
 
   bool isEmpty() const;
-  // Nothing unless it is whole, and was stored for the same token, model, devices and preference.
-  std::optional<std::vector<uint8_t>> load() const;
+  // Fails unless it is whole, and was stored for the same token, model, devices and preference.
+  Result<std::vector<uint8_t>> load() const;
   // A failure leaves a file that load() rejects.
   void store(const std::vector<uint8_t>& saved) const;
 

@@ -1,6 +1,7 @@
 #include "runtime/compilation.h"
 
 #include "runtime/cache.h"
+#include "runtime/log.h"
 #include "runtime/sequence.h"
 
 namespace nnsl::runtime {
@@ -16,6 +17,14 @@ Result<std::unique_ptr<Program>> prepare(const std::shared_ptr<const Model>& mod
        ++operation)
     takesAll = *choices[operation] == device && !device->needsOwnPart(*model, operation);
   return takesAll ? device->prepare(model, options) : Sequence::prepare(model, assignment, options);
+}
+
+Result<std::unique_ptr<Program>> restore(const CacheEntry& entry,
+                                         const std::shared_ptr<const Model>& model,
+                                         const Assignment& assignment, CompileOptions options) {
+  NNSL_ASSIGN(const auto saved, entry.load());
+  options.saved = saved;
+  return prepare(model, assignment, options);
 }
 
 }  // namespace
@@ -48,17 +57,16 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
     cacheUse_ = CacheUse::PassedOn;
   } else if (request.cache) {
     entry.emplace(*request.cache, *model_, request.devices, request.preference);
-    if (const auto saved = entry->load()) {
-      CompileOptions restoring = options;
-      restoring.saved = *saved;
-      if (auto restored = prepare(model_, assignment, restoring); restored.ok()) {
-        program_ = std::move(*restored);
-        cacheUse_ = CacheUse::Hit;
-        return {};
-      }
+    auto restored = restore(*entry, model_, assignment, options);
+    if (restored.ok()) {
+      program_ = std::move(*restored);
+      cacheUse_ = CacheUse::Hit;
+      return {};
     }
     options.willSave = true;
     cacheUse_ = entry->isEmpty() ? CacheUse::Miss : CacheUse::Rebuilt;
+    if (cacheUse_ == CacheUse::Rebuilt)
+      log(concat("the cache entry is rebuilt: ", restored.error().message));
   }
   NNSL_ASSIGN(program_, prepare(model_, assignment, options));
   if (entry) entry->store(program_->save());

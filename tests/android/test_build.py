@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,13 +31,34 @@ def ndk(run, tmp_path):
     return folder
 
 
-def test_a_bundle_is_built_runs_and_fits_an_arm64_board(ndk, run, run_nnsl, start_board, tmp_path):
+@pytest.fixture
+def timvx(run, tmp_path):
+    """The variables for a stand-in repository, whose tag is not its newest commit."""
+    remote, driver = shutil.copytree(SUPPORT / "timvx", tmp_path / "remote"), tmp_path / "driver"
+    (driver / "include/VX").mkdir(parents=True)
+    git = ["git", "-c", "user.name=nnsl", "-c", "user.email=nnsl@example.invalid"]
+    for words in (
+        "init",
+        "add .",
+        "commit -m good",
+        "tag good",
+        "rm stand_in.cpp",
+        "commit -m bad",
+    ):
+        run(*git, *words.split(), cwd=remote).check_returncode()
+    return {"EXT_VIV_SDK": driver, "EXT_TIM_VX": remote, "TIM_VX_TAG": "good"}
+
+
+def test_a_bundle_is_built_runs_and_fits_an_arm64_board(
+    ndk, timvx, run, run_nnsl, start_board, tmp_path
+):
     out = tmp_path / "the bundle"
-    done = run_nnsl("build", "--ndk", ndk, "-o", out, "-DNNSL_WERROR=ON", cwd=tmp_path)
+    done = run_nnsl("build", "--ndk", ndk, "-o", out, "-DNNSL_WERROR=ON", cwd=tmp_path, **timvx)
     assert done.returncode == 0, done.stderr
     bundle = Bundle.load(out)
     assert (bundle.abi, bundle.api_level) == ("arm64-v8a", 31)
-    for path in (bundle.library, bundle.service, bundle.client, bundle.conformance):
+    assert bundle.beside_library.keys() == {"libnnsl_timvx.so", "libtim-vx.so"}
+    for path in out.glob("*/*"):
         elf = read_elf(path.read_bytes(), path.name)
         assert (elf.machine, elf.alignment) == ("EM_AARCH64", 16384)
 
@@ -74,12 +96,37 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(ndk, run, run_nnsl, star
         ignore=shutil.ignore_patterns("*.a"),
     )
     board = Board(virtual.serial)
-    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 5
+    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 7
     with pytest.raises(BundleError, match="--service-binary"):
         Deploy(bundle=out).plan(board)
     bundle.library.write_bytes(b"")
     with pytest.raises(BundleError, match="not the file that was built"):
         Bundle.load(out)
+
+
+def test_the_preset_builds_the_plug_in_on_a_prebuilt_timvx(ndk, timvx, run, tmp_path):
+    def cmake(*arguments):
+        done = run(
+            sys.executable, "-m", "cmake", *arguments, cwd=SUPPORT.parents[1], ANDROID_NDK_HOME=ndk
+        )
+        return f"failed: {done.stdout}{done.stderr}" if done.returncode else ""
+
+    first, prebuilt, second = (tmp_path / name for name in ("first", "prebuilt", "second"))
+    toolchain = "--toolchain", ndk / "build/cmake/android.toolchain.cmake"
+    assert not cmake(
+        "-S",
+        SUPPORT / "timvx",
+        "-B",
+        first,
+        *toolchain,
+        f"-DEXTERNAL_VIV_SDK={timvx['EXT_VIV_SDK']}",
+    )
+    assert not cmake("--build", first) and not cmake("--install", first, "--prefix", prebuilt)
+    configure = "--preset", "android-arm64", "-B", second
+    assert "needs all of EXT_VIV_SDK" in cmake(*configure, f"-DEXT_VIV_SDK={timvx['EXT_VIV_SDK']}")
+    assert not cmake(*configure, f"-DTIM_VX_PREBUILT={prebuilt}")
+    assert not cmake("--build", second, "--target", "nnsl_timvx_plugin")
+    assert "libtim-vx.so" in read_elf((second / "lib/libnnsl_timvx.so").read_bytes(), "").needed
 
 
 def test_a_wrong_ndk_or_a_full_folder_is_refused(run_nnsl, tmp_path):

@@ -40,13 +40,13 @@ def test_the_whole_job_is_green_and_leaves_no_board(bringup, tmp_path):
     assert not list(boards_dir().iterdir())
 
 
-@pytest.mark.parametrize("device", ["nnsl-cpu", "npu"])
-def test_a_full_name_runs_exactly_that_test_on_the_device(bringup, request, tmp_path, device):
-    device = request.getfixturevalue("npu") if device == "npu" else device
-    done, report = bringup("--filter", RESHAPE, "--device", device)
+@pytest.mark.parametrize(("name", "suffix"), [("nnsl-cpu", ""), ("npu", ""), ("htp", "_quant8")])
+def test_a_full_name_runs_exactly_that_test_on_the_device(bringup, request, tmp_path, name, suffix):
+    device = name if name == "nnsl-cpu" else request.getfixturevalue(name)
+    done, report = bringup("--filter", RESHAPE + suffix, "--device", device)
     assert done.returncode == 0, done.stderr
     assert [(test["name"], test["outcome"], test["device"]) for test in report["tests"]] == [
-        (RESHAPE, "passed", device)
+        (RESHAPE + suffix, "passed", device)
     ]
     assert report["facts"]["npu"] == ("none" if device == "nnsl-cpu" else "simulated")
     records = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]

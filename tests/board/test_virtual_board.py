@@ -28,12 +28,15 @@ def test_vendor_needs_root_a_remount_a_reboot_and_a_remount(board, run):
 
 
 def test_children_die_with_their_shell_unless_detached_and_all_die_at_a_reboot(board):
-    def is_alive(process):
-        return board.script('sleep 0.2; kill -0 "$1"', process, check=False).status == 0
+    def start(prefix):
+        # A child that has only been forked may lose a signal, so the shell waits for its exec.
+        script = """env sleep 99 </dev/null >/dev/null 2>&1 &
+            until grep -q sleep /proc/$!/comm; do :; done"""
+        return board.script(f"{prefix} {script}; echo $!").text
 
-    attached = board.script("sleep 99 >/dev/null 2>&1 & echo $!").text
-    detached = board.script("setsid sh -c 'echo $$; exec sleep 99' </dev/null & sleep 0.3").text
-    assert (is_alive(attached), is_alive(detached)) == (False, True)
+    detached, attached = start("setsid"), start("")
+    board.script('while kill -0 "$1"; do sleep 0.05; done', attached)
+    assert board.run(["kill", "-0", detached], check=False).status == 0
     board.script("echo edited >>/linkerconfig/ld.config.txt")
     board.reboot()
     assert "sleep" not in board.script("cat /proc/[0-9]*/comm", check=False).text

@@ -34,11 +34,6 @@ def test_the_npu_passes_or_declines_the_quantized_cases(conformance, npu):
     assert int(re.search(r"PASSED  \] (\d+)", done.stdout)[1]) >= 25
 
 
-@pytest.fixture(scope="module")
-def wrong_library(build):
-    return build("wrong_library.cpp", "libwrong.so", "-shared", "-fPIC", "-ldl")
-
-
 FAULTS = [
     ("GeneratedTest", "idle burst", "reused in a burst"),
     ("DynamicOutputShapeTest", "hides short buffers", "a short buffer gives NO_ERROR"),

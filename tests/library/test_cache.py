@@ -32,12 +32,8 @@ def compile_and_run(tmp_path, monkeypatch):
     return run
 
 
-def test_the_second_compilation_is_a_hit(compile_and_run):
-    assert [compile_and_run(2), compile_and_run(2), compile_and_run(3)] == ["miss", "hit", "miss"]
-
-
-def test_the_npu_caches_its_network_binary(npu, compile_and_run):
-    assert [compile_and_run(2, npu), compile_and_run(2, npu)] == ["miss", "hit"]
+def test_the_second_compilation_is_a_hit(compile_and_run, device):
+    assert [compile_and_run(factor, device) for factor in (2, 2, 3)] == ["miss", "hit", "miss"]
 
 
 @pytest.mark.parametrize(
@@ -47,15 +43,14 @@ def test_the_npu_caches_its_network_binary(npu, compile_and_run):
         lambda content: content + b"\0",
         lambda content: content[:-9] + b"\x77" + content[-8:],
         lambda content: content[:4] + b"\x02" + content[5:],
-        lambda content: b"",
     ],
-    ids=["short", "long", "altered", "newer", "empty"],
+    ids=["short", "long", "altered", "newer"],
 )
-def test_a_damaged_entry_is_rebuilt(compile_and_run, tmp_path, damage):
-    compile_and_run(2)
+def test_a_damaged_entry_is_rebuilt(compile_and_run, tmp_path, device, damage):
+    compile_and_run(2, device)
     (entry,) = (tmp_path / "cache").iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
-    assert [compile_and_run(2), compile_and_run(2)] == ["miss", "hit"]
+    assert [compile_and_run(2, device), compile_and_run(2, device)] == ["rebuilt", "hit"]
 
 
 def test_another_models_entry_under_the_same_token_is_not_used(compile_and_run, tmp_path):
@@ -65,4 +60,4 @@ def test_another_models_entry_under_the_same_token_is_not_used(compile_and_run, 
     (second,) = set((tmp_path / "cache").iterdir()) - {first}
     end_of_token = 12 + 32
     second.write_bytes(second.read_bytes()[:end_of_token] + first.read_bytes()[end_of_token:])
-    assert compile_and_run(3) == "miss"
+    assert compile_and_run(3) == "rebuilt"

@@ -6,6 +6,7 @@ import select
 import numpy as np
 import pytest
 
+from nnsl import OperationType
 from tests.support.table import Code, operand_type, words
 
 RELU_OF_X = [0, 2, 0, 4]
@@ -136,3 +137,15 @@ def test_a_deadline_ends_the_wait_for_a_fence_and_fails_what_depends_on_it(sl, x
 @pytest.mark.parametrize("fd", [-1, 0, 1 << 20])
 def test_a_fence_must_be_open(sl, fd):
     assert sl.Event_createFromSyncFenceFd(fd, c.byref(c.c_void_p())) == Code.BAD_DATA
+
+
+def test_an_output_may_lie_over_the_input_that_it_copies(sl):
+    model = sl.get("Model_create")
+    for _ in range(2):
+        sl.must.Model_addOperand(model, operand_type(shape=(5000,)))
+    sl.must.Model_addOperation(model, OperationType.CAST, 1, words(0), 1, words(1))
+    sl.must.Model_identifyInputsAndOutputs(model, 1, words(0), 1, words(1))
+    sl.must.Model_finish(model)
+    values = np.arange(5016, dtype=np.float32)
+    sl.must.Execution_compute(sl.execution(values[:-16], values[16:], sl.compilation(model)))
+    assert values[16:].tolist() == list(range(5000))

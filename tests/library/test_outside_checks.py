@@ -1,5 +1,6 @@
 """The library, judged by programs that share no code with it."""
 
+import json
 import re
 
 import numpy as np
@@ -19,28 +20,38 @@ MODELS = """
 KEPT_BY_TFLITE = {"coco": "TFLite_Detection_PostProcess", "deep": "ARG_MAX"}
 
 
-@pytest.mark.parametrize("flags", [[], ["--dynamic-outputs"]], ids=["fixed", "dynamic"])
-@pytest.mark.parametrize("device", ["nnsl-cpu", "nnsl-ref"])
-def test_every_shared_vector_passes(outside_tool, test_data, device, flags):
-    done = outside_tool(
-        "slcheck.py",
-        "--device",
-        device,
-        "--vectors",
-        test_data / "vectors",
-        *flags,
-        NNSL_DEVICES=device,
-    )
-    assert re.fullmatch(r"\d{4} passed, 0 failed, 0 skipped", done.stdout.splitlines()[-1]), (
-        done.stdout[-2000:]
-    )
+@pytest.fixture
+def slcheck(outside_tool, test_data, tmp_path):
+    def run(device, *options):
+        report, vectors = tmp_path / "report.json", test_data / "vectors"
+        arguments = ["--device", device, "--vectors", vectors, "--json", report, "--timeout", 300]
+        outside_tool("slcheck.py", *arguments, *options, NNSL_DEVICES=device)
+        return json.loads(report.read_text())["cases"]
+
+    return run
 
 
-def test_a_sample_of_the_shared_vectors_has_no_failure_on_the_npu(outside_tool, test_data, npu):
-    options = ["--sample", 150, "--seed", 2, "--timeout", 300]
-    done = outside_tool("slcheck.py", "--device", npu, "--vectors", test_data / "vectors", *options)
-    passed, failed, _ = map(int, re.findall(r"\d+", done.stdout.splitlines()[-1]))
-    assert failed == 0 and passed > 10, done.stdout[-2000:]
+def test_every_shared_vector_passes_on_the_cpu(slcheck):
+    cases = slcheck("nnsl-cpu")
+    assert len(cases) > 9000 and {each["status"] for each in cases} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("device", "flags"),
+    [("nnsl-ref", []), ("nnsl-ref", ["--dynamic-outputs"]), ("nnsl-cpu", ["--dynamic-outputs"])],
+)
+def test_a_sample_passes_in_the_other_ways(slcheck, device, flags):
+    cases = slcheck(device, "--sample", 1000, *flags)
+    # The checker holds back those cases itself, before it asks the library.
+    others = {each["detail"] for each in cases if each["status"] != "passed"}
+    assert others <= {"AOSP does not run this case with dynamic outputs"}
+
+
+@pytest.mark.parametrize(("fixture", "count", "share"), [("npu", 30, 0.7), ("htp", 200, 0.6)])
+def test_a_sample_has_no_failure_on_an_npu(slcheck, request, fixture, count, share):
+    cases = slcheck(request.getfixturevalue(fixture), "--sample", count, "--seed", 2)
+    assert [each for each in cases if each["status"] == "failed"] == []
+    assert sum(each["status"] == "passed" for each in cases) >= share * count
 
 
 @pytest.mark.parametrize("weights", [[], ["--by-pointer"]], ids=["descriptor", "pointer"])

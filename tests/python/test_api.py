@@ -99,7 +99,8 @@ def test_a_file_that_is_no_support_library_is_named(tmp_path):
 def test_two_devices_share_a_model_by_what_each_supports(npu):
     model = Model()
     x = model.input(TensorType.of("float32", [4]))
-    model.outputs = [model.apply("RELU", model.apply("NEG", model.apply("RELU1", x)))]
-    with pytest.raises(InputError, match=r"\(NEG\) is not supported: the TIM-VX back end"):
+    whole = model.apply("CAST", model.apply("RELU6", x), output=TensorType.of("int32", [4]))
+    model.outputs = [model.apply("REVERSE", model.apply("NEG", whole), [0])]
+    with pytest.raises(InputError, match=r"\(NEG\) is not supported: TIM-VX computes int32 in"):
         model.compile(npu)
-    assert model.compile([npu, "nnsl-cpu"])([-3, -0.5, 0, 2])[0].tolist() == [1, 0.5, 0, 0]
+    assert model.compile([npu, "nnsl-cpu"])([-3, 1.5, 2, 9])[0].tolist() == [-6, -2, -1, 0]

@@ -39,8 +39,12 @@ def test_results_do_not_depend_on_how_output_is_cut(cuts):
 
 def test_names_tell_the_operation_of_nearly_all_shared_vectors(test_data):
     right = total = 0
+    # AOSP names this file's TRANSPOSE_CONV_2D cases after TRANSPOSE.
+    misnamed = "transpose_quant8_signed"
     for path in (test_data / "vectors").rglob("*.json.gz"):
         for case in json.loads(gzip.decompress(path.read_bytes()))["cases"]:
+            if case["name"].startswith(misnamed):
+                continue
             kind = classify(f"TestGenerated/GeneratedTests.Test/{case['name']}")
             right += bool(kind) and kind[0] in {each["type"] for each in case["main"]["operations"]}
             total += 1

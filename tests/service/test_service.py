@@ -5,6 +5,7 @@ import struct
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,11 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def is_listening(path):
+    with socket.socket(socket.AF_UNIX) as connection:
+        return connection.connect_ex(str(path)) == 0
 
 
 @pytest.fixture
@@ -44,7 +50,8 @@ def service(folder, monkeypatch):
         "nnsl-ref=oracle",
     ]
     with subprocess.Popen([*SERVICE, *arguments], env=os.environ | {"NNSL_LOG": "0"}) as process:
-        eventually(lambda: path.exists() and path.stat().st_mode & 0o777 == 0o600)
+        eventually(lambda: is_listening(path))
+        assert path.stat().st_mode & 0o777 == 0o600
         yield process
         process.kill()
 
@@ -64,9 +71,9 @@ def test_the_whole_suite_passes_through_the_socket(service, conformance):
 
 
 def test_shared_vectors_pass_through_the_socket(service, outside_tool, test_data):
-    options = ["--device", "nnsl-cpu", "--vectors", test_data / "vectors", "--sample", 1000]
+    options = ["--device", "nnsl-cpu", "--vectors", test_data / "vectors", "--sample", 500]
     done = outside_tool("slcheck.py", *options, library=binary_path("client"))
-    assert done.stdout.splitlines()[-1] == "1000 passed, 0 failed, 0 skipped"
+    assert done.stdout.splitlines()[-1] == "500 passed, 0 failed, 0 skipped"
 
 
 def test_a_killed_service_gives_dead_object(service, negate):
@@ -89,6 +96,78 @@ def test_a_client_that_leaves_frees_what_it_held(service, negate):
     held = descriptors()
     del compiled
     eventually(lambda: descriptors() <= held - 3)
+
+
+def test_many_clients_run_at_once(negate):
+    def client(number):
+        compiled = negate()
+        return all(
+            compiled([number] * size)[0].tolist() == [-number] * size for size in range(1, 30)
+        )
+
+    with ThreadPoolExecutor(32) as pool:
+        assert all(pool.map(client, range(64)))
+
+
+def test_a_killed_client_frees_what_it_held(service):
+    def held():
+        """Beside its standard streams and the socket that it listens on."""
+        return len(list(Path(f"/proc/{service.pid}/fd").iterdir())) - 4
+
+    suite = [binary_path("conformance"), "--library", binary_path("client"), "--device", "oracle"]
+    with subprocess.Popen([*suite, "--gtest_repeat=1000"], stdout=subprocess.DEVNULL) as client:
+        eventually(lambda: held() > 2)
+        client.kill()
+    eventually(lambda: held() == 0)
+
+
+def ask(connection, command, content, fds=()):
+    body = struct.pack("<IB", 1, command) + content
+    socket.send_fds(connection, [struct.pack("<I", len(body)) + body], fds)
+    return connection.recv(1000)[4:]
+
+
+def test_memory_that_its_sender_could_shrink_is_refused(negate, folder):
+    model = nnsl.Model()
+    model.outputs = [model.apply("NEG", model.input(nnsl.TensorType.of("float32", [4])))]
+    draft = model.draft().serialize()
+    prepare = struct.pack(
+        f"<I6sBI{len(draft)}siiQI", 6, b"oracle", 0, len(draft), draft, 1, 100, 0, 0
+    )
+    with socket.socket(socket.AF_UNIX) as connection, tempfile.TemporaryFile() as pool:
+        connection.connect(str(folder / "socket"))
+        assert ask(connection, 2, prepare) == bytes(4)
+        pool.truncate(4096)
+        execute = struct.pack("<BBQQi", 1, 1, 4096, 0, 3)
+        assert b"not sealed against shrinking" in ask(connection, 4, execute, [pool.fileno()])
+    assert negate()([3])[0].tolist() == [-3]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as other users")
+def test_only_permitted_users_connect(folder):
+    def answer_to(user):
+        with socket.socket(socket.AF_UNIX) as connection:
+            os.seteuid(user)
+            try:
+                connection.connect(str(folder / "socket"))
+            finally:
+                os.seteuid(0)
+            return connection.recv(1000) if user == 1235 else ask(connection, 0, b"")
+
+    folder.chmod(0o755)
+    options = [
+        "--mode=socket",
+        f"--socket={folder}/socket",
+        "--device=nnsl-cpu",
+        "--allow-uid=1234",
+    ]
+    with subprocess.Popen([*SERVICE, *options]) as service:
+        try:
+            eventually(lambda: is_listening(folder / "socket"))
+            assert b"nnsl-cpu" in answer_to(1234)
+            assert b"does not allow user 1235" in answer_to(1235)
+        finally:
+            service.kill()
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,18 @@
-// The library at REAL_LIBRARY, with the one fault that FAULT names.
+// The library at REAL_LIBRARY, with the one fault that FAULT names. Each is a variable or a macro.
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "nnsl/abi.h"
 #include "nnsl/codes.h"
+
+#ifndef FAULT
+#define FAULT std::getenv("FAULT")
+#define REAL_LIBRARY std::getenv("REAL_LIBRARY")
+#endif
 
 using namespace nnsl::abi;
 
@@ -27,6 +33,14 @@ void breakTable(const std::string& fault, Table& table) {
   if (fault == "hides short buffers" || fault == "hides endless loops") {
     table.Execution_compute = [](Execution* execution) {
       return real.Execution_compute(execution) * 0;
+    };
+  }
+  if (fault == "compiles for the cpu") {
+    table.Compilation_createForDevices = [](Model* model, const Device* const*, uint32_t,
+                                            Compilation** made) {
+      Device* cpu = nullptr;
+      real.getDevice(0, &cpu);
+      return real.Compilation_createForDevices(model, &cpu, 1, made);
     };
   }
   if (fault == "ignores fences") {
@@ -70,12 +84,33 @@ void breakTable(const std::string& fault, Table& table) {
   }
 }
 
+// The layer is the pointwise convolution from 32 to 64 channels, which MobileNet has once.
+void breakOneLayer(const std::string& name, Table& table) {
+  static const std::string fault = name;
+  static bool hasLayer = false;
+  if (fault.find("one layer") == std::string::npos) return;
+  table.Model_create = [](Model** model) { return hasLayer = false, real.Model_create(model); };
+  table.Model_addOperand = [](Model* model, const OperandType* type) {
+    OperandType changed = *type;
+    if (std::vector(type->dimensions, type->dimensions + type->dimensionCount) ==
+        std::vector{64u, 1u, 1u, 32u})
+      hasLayer = true, changed.zeroPoint += 3;
+    return real.Model_addOperand(model, &changed);
+  };
+  table.Compilation_finish = [](Compilation* compilation) {
+    if (hasLayer && fault == "crashes on one layer") std::abort();
+    while (hasLayer && fault == "hangs on one layer") pause();
+    return real.Compilation_finish(compilation);
+  };
+}
+
 }  // namespace
 
 extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
-  void* library = dlopen(std::getenv("REAL_LIBRARY"), RTLD_NOW);
+  void* library = dlopen(REAL_LIBRARY, RTLD_NOW);
   real = *reinterpret_cast<EntryPoint*>(dlsym(library, kEntryPointName))();
   static Table table = real;
-  breakTable(std::getenv("FAULT"), table);
+  breakTable(FAULT, table);
+  breakOneLayer(FAULT, table);
   return &table;
 }

@@ -14,6 +14,9 @@ constexpr const char* kSimulatorFolder = "timvx-simulator";
 constexpr const char* kDefaultChip = "VIP8000NANOSI_PLUS_PID0X9F";
 // Without a limit, the simulator fills 4 GB as it starts.
 constexpr const char* kSimulatorMemory = "268435456";
+// Each matrix product takes a slot for the life of the process. Once the driver's own 1,024 are
+// full, every new kind of kernel fails to compile, or crashes.
+constexpr const char* kKernelSlots = "262144";
 
 // The simulator reads these as it loads. What the user has set stays.
 std::string configureSimulator(const std::string& folder) {
@@ -35,6 +38,7 @@ Result<Plugin> loadPlugin() {
     // TIM-VX lays the parts of a concatenation inside its output, and then loses a part that
     // another node also reads.
     setenv("VSI_NN_ENABLE_CONCAT_OPTIMIZE", "0", false);
+    setenv("VIV_VX_DYNAMIC_KERNEL_COUNT", kKernelSlots, false);
     NNSL_ASSIGN(const SharedLibrary library, SharedLibrary::open(path));
     auto* entryPoint = library.find<const PluginApi*()>(kPluginEntryPoint);
     NNSL_CHECK(entryPoint && entryPoint()->version == kAbiVersion, path,

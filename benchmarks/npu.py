@@ -1,0 +1,75 @@
+"""Times a start from the cache against a compile, and on qnn-htp a run against QNN's own.
+
+    python -m benchmarks.npu [--device NAME] [--rounds N] MODEL.tflite...
+
+Float models are relaxed. A start is all from the first operand to the finished compilation.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from nnsl_native import core
+
+import nnsl
+from benchmarks.direct_qnn import DirectModel
+from nnsl.export import Format, export_model
+from nnsl.inputs import noise_inputs
+from nnsl.paths import Binary, binary_path
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    _result = work()  # it is freed after the clock is read
+    return time.perf_counter() - start
+
+
+def in_turns(first: Callable[[], object], second: Callable[[], object], rounds: int) -> str:
+    """Return both medians in ms, and the first's time as a multiple of the second's."""
+    first(), second()
+    pairs = [
+        (seconds(first), seconds(second)) if turn % 2 else (seconds(second), seconds(first))[::-1]
+        for turn in range(rounds)
+    ]
+    one, other = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
+    low, ratio, high = statistics.quantiles([a / b for a, b in pairs], n=4)
+    return f"{one:.1f} | {other:.1f} | {ratio:.3f} ({low:.3f} to {high:.3f})"
+
+
+def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
+    model = nnsl.load_tflite(path, relaxed=True)
+    library, draft = core.Library(str(binary_path(Binary.LIBRARY))), model.draft()
+    cells = in_turns(
+        lambda: library.compile(draft, [device], None, b""),
+        lambda: library.compile(draft, [device], str(scratch), bytes(32)),
+        max(rounds // 4, 2),
+    )
+    if device == "qnn-htp":
+        export_model(model, device, Format.QNN_CONTEXT, scratch / "context")
+        ours, theirs = model.compile(device, cache_dir=scratch), DirectModel(scratch / "context")
+        ours = model.compile(device, cache_dir=scratch)  # both sides load a context binary
+        (values,) = noise_inputs(ours.input_types)
+        cells += " | " + in_turns(lambda: ours(values), lambda: theirs(values), rounds)
+    return f"| {path.stem} | {cells} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("--device", default="qnn-htp")
+    parser.add_argument("--rounds", type=int, default=40)
+    options = parser.parse_args()
+    runs = " Run, ms | Direct, ms | Ratio (quartiles) |" * (options.device == "qnn-htp")
+    print(f"| Model | Compile, ms | Cached, ms | Ratio (quartiles) |{runs}")
+    for path in options.models:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(row(path, options.device, options.rounds, Path(scratch)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

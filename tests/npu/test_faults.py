@@ -1,0 +1,136 @@
+"""Each fault in the drivers' tables is real, and with the table in force does no harm."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nnsl import Model, OperandType, Padding, TensorType
+from nnsl.probe import Place, open_probe
+
+of = TensorType.of
+
+
+def ramp(model, type):
+    return model.constant(np.arange(np.prod(type.shape)).reshape(type.shape) % 7 + 1, type)
+
+
+def large_integers(model):
+    return model.apply(
+        "ADD", model.input(of("int32", [4])), model.constant(np.int32([2**25 + 1])), 0
+    )
+
+
+def half_product(model):
+    left, right = (model.input(of("float16", [2, 2])) for _ in range(2))
+    return model.apply("BATCH_MATMUL", left, right, False, False)
+
+
+def innermost_gather(model):
+    x = model.input(of("uint8", [2, 4], 1.0))
+    return model.apply("GATHER", x, 1, [3, 0, 0], output=x.type.reshaped([2, 3]))
+
+
+def transposed_convolution(model, size=1, stride=4, activation=0):
+    x, shape = model.input(of("uint8", [1, 1, 1, 1], 0.25, 100)), [1, stride, stride, 16]
+    code, scales = OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, (0.25, 0.5) * 8
+    weights = ramp(model, TensorType(code, (16, size, size, 1), channel_scales=scales))
+    bias = model.constant(np.arange(16, dtype=np.int32) * 20)
+    window = Padding.SAME, stride, stride
+    return model.apply(
+        "TRANSPOSE_CONV_2D",
+        x,
+        weights,
+        bias,
+        shape,
+        *window,
+        activation,
+        False,
+        output=of("uint8", shape, 0.5),
+    )
+
+
+def signed_sum_with_zero(model):
+    x = model.input(of("int8", [1, 2, 3, 1], 2.3, -128))
+    return model.apply("ADD", x, model.constant([-128], x.type.reshaped([1])), 0, output=x.type)
+
+
+def sum_with_zero(model):
+    x, zero = model.input(of("uint8", [4], 1.0)), model.constant([0], of("uint8", [1], 1.0))
+    return model.apply("ADD", x, zero, 0, output=of("uint8", [4], 2.0, 5))
+
+
+def channels_first_multiplier(model):
+    x = model.input(of("uint8", [1, 2, 3, 3], 0.5))
+    weights, bias = (
+        ramp(model, of("uint8", [1, 2, 2, 4], 0.01)),
+        ramp(model, of("int32", [4], 0.005)),
+    )
+    return model.apply(
+        "DEPTHWISE_CONV_2D",
+        x,
+        weights,
+        bias,
+        Padding.VALID,
+        1,
+        1,
+        2,
+        0,
+        True,
+        output=of("uint8", [1, 4, 2, 2], 0.1),
+    )
+
+
+FAULTS = {
+    "vsi-int32": large_integers,
+    "vsi-narrow-matmul": half_product,
+    "vsi-narrow-gather": innermost_gather,
+    "vsi-sparse-deconvolution": transposed_convolution,
+    "htp-int8": signed_sum_with_zero,
+    "htp-identity": sum_with_zero,
+    "htp-multiplier": channels_first_multiplier,
+    "htp-folded-clip": lambda model: transposed_convolution(model, 3, 2, activation=3),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, fault):
+    device = request.getfixturevalue("npu" if fault.startswith("vsi") else "htp")
+    model = Model()
+    model.outputs = [FAULTS[fault](model)]
+    draw = np.random.default_rng(0)
+    inputs = [
+        draw.integers(-99, 99, each.type.shape).astype(each.type.dtype) for each in model.inputs
+    ]
+    (wanted,) = model.compile("nnsl-ref")(*inputs)
+
+    def outcome():
+        with open_probe(Place(seconds=60)) as probe:
+            (answer,) = probe.run([(model, inputs)], [device])
+        if answer.failure:
+            return "refused" if f"driver fault {fault}" in answer.failure else "wrong"
+        gap = np.abs(answer.outputs[0].astype(float) - wanted).max()
+        return "wrong" if gap > (wanted.itemsize == 1) else "right"
+
+    assert outcome() == ("refused" if fault == "vsi-int32" else "right")
+    monkeypatch.setenv("NNSL_FAULTS", f"-{fault}")
+    assert outcome() == "wrong"
+
+
+def test_no_fault_is_without_its_test():
+    tables = (Path(__file__).parents[2] / "sl/backends").glob("*/faults.cpp")
+    assert {
+        name for path in tables for name in re.findall(r'^  {"([\w-]+)"', path.read_text(), re.M)
+    } == {*FAULTS}
+
+
+def test_matrix_products_do_not_use_up_the_drivers_kernels(npu):
+    model = Model()
+    x = y = model.input(of("float32", [2, 2]))
+    for _ in range(100):
+        y = model.apply("BATCH_MATMUL", y, x, False, False, output=x.type)
+    model.outputs = [y]
+    for _ in range(11):
+        compiled = model.compile(npu)
+    assert compiled([[0, 1], [1, 0]])[0].tolist() == [[0, 1], [1, 0]]

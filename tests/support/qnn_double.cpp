@@ -1,0 +1,160 @@
+// Stands in for a QNN back end, and for libcdsprpc.so. Each graph copies its input to its output.
+// It prints each call; + and - mark what is made and freed. The step that FAIL_AT names fails.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include "../../sl/backends/qnn/abi.h"
+
+using namespace nnsl::qnn;
+
+namespace {
+
+constexpr Status kInjected = 0x10000 + 14001;
+LogCallback logCallback;
+void* lastShared;
+
+void complain(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  if (logCallback) logCallback(format, 1, 0, arguments);
+  va_end(arguments);
+}
+
+Status step(const std::string& name, const std::string& details = "") {
+  const char* failing = std::getenv("FAIL_AT");
+  if (failing && name == failing) return complain("told to fail at %s\n", failing), kInjected;
+  std::printf("%s%s\n", name.c_str(), details.c_str());
+  return 0;
+}
+
+Status make(const char* name, const char* kind, Handle* handle, const std::string& details = "") {
+  if (const Status status = step(name, details)) return status;
+  std::printf("+%s\n", kind);
+  *handle = const_cast<char*>(kind);
+  return 0;
+}
+
+Status release(Handle handle) {
+  std::printf("-%s\n", static_cast<const char*>(handle));
+  return 0;
+}
+
+std::string word(uint64_t number) { return " " + std::to_string(number); }
+
+Status setPowerConfig(uint32_t, const PowerConfig* const* configs) {
+  std::string details = " mode" + word(configs[0]->words[3]);
+  if (configs[2]) details += " polling" + word(configs[2]->words[0]);
+  return configs[2] && std::getenv("CANNOT_POLL") ? kInjected : step("setPowerConfig", details);
+}
+
+void addLoader(Interface& qnn) {
+  static const HtpChip chip{0, 8, 43, false, false, 73};
+  static const HardwareDevice device{1, 0, 0, 0, nullptr, &chip};
+  static const Platform platform{1, 1, &device};
+  static const HtpInfrastructure infrastructure{
+      0,
+      [](uint32_t, uint32_t, uint32_t*) {
+        Handle unused;
+        return make("createPowerConfigId", "vote", &unused);
+      },
+      [](uint32_t) { return release(const_cast<char*>("vote")); }, setPowerConfig};
+  qnn.logCreate = [](LogCallback callback, uint32_t, Handle* log) {
+    logCallback = callback;
+    return make("logCreate", "log", log);
+  };
+  qnn.backendCreate = [](Handle, Configs, Handle* made) {
+    const char* path = std::getenv("ADSP_LIBRARY_PATH");
+    return make("backendCreate", "backend", made, path ? std::string(" ") + path : "");
+  };
+  qnn.backendGetBuildId = [](const char** id) { return *id = "double", step("backendGetBuildId"); };
+  qnn.backendRegisterOpPackage = [](Handle, const char* path, const char* name,
+                                    const char* target) {
+    return step("backendRegisterOpPackage",
+                std::string(" ") + path + " " + name + " " + (target ? target : "any"));
+  };
+  qnn.deviceCreate = [](Handle, Configs, Handle* made) {
+    return make("deviceCreate", "device", made);
+  };
+  qnn.deviceGetPlatformInfo = [](Handle, const Platform** found) {
+    return *found = &platform, Status();
+  };
+  qnn.deviceGetInfrastructure = [](const HtpInfrastructure** found) {
+    return *found = &infrastructure, step("deviceGetInfrastructure");
+  };
+  qnn.errorGetMessage = [](Status, const char** name) { return *name = "INJECTED", Status(); };
+  qnn.logFree = qnn.backendFree = qnn.deviceFree = qnn.profileFree = release;
+}
+
+void addGraphs(Interface& qnn) {
+  static const uint64_t events[]{400, 3004};
+  qnn.backendValidateOpConfig = [](Handle, OpConfig) { return Status(); };
+  qnn.contextCreate = [](Handle, Handle, Configs configs, Handle* made) {
+    return make("contextCreate", "context", made, configs[0] ? word(configs[0]->value) : "");
+  };
+  qnn.contextFree = [](Handle context, Handle) { return release(context); };
+  qnn.contextGetBinarySize = [](Handle, uint64_t* size) { return *size = 8, Status(); };
+  qnn.contextGetBinary = [](Handle, void*, uint64_t, uint64_t*) {
+    return step("contextGetBinary");
+  };
+  qnn.contextCreateFromBinary = [](Handle, Handle, Configs, const void*, uint64_t, Handle* made,
+                                   Handle) {
+    return make("contextCreateFromBinary", "context", made);
+  };
+  qnn.graphRetrieve = [](Handle, const char*, Handle*) { return step("graphRetrieve"); };
+  qnn.graphCreate = [](Handle, const char*, Configs, Handle*) { return step("graphCreate"); };
+  qnn.tensorCreateGraphTensor = [](Handle, TensorDescription*) {
+    return step("tensorCreateGraphTensor");
+  };
+  qnn.graphAddNode = [](Handle, OpConfig) { return step("graphAddNode"); };
+  qnn.graphFinalize = [](Handle, Handle, Handle) { return step("graphFinalize"); };
+  qnn.graphExecute = [](Handle, const TensorDescription* input, uint32_t, TensorDescription* output,
+                        uint32_t, Handle, Handle) {
+    std::memcpy(const_cast<void*>(output->data), input->data, input->byteSize);
+    return step("graphExecute", input->memoryType == kRegisteredMemory ? " registered" : " raw");
+  };
+  qnn.profileCreate = [](Handle, uint32_t, Handle* made) {
+    return make("profileCreate", "profile", made);
+  };
+  qnn.profileGetEvents = [](Handle, const uint64_t** ids, uint32_t* count) {
+    return *ids = events, *count = 2, Status();
+  };
+  // Each lasts as many microseconds as the last digit of its type.
+  qnn.profileGetEventData = [](uint64_t id, ProfileEvent* event) {
+    return *event = {uint32_t(id), 1, id % 10, ""}, Status();
+  };
+  qnn.memRegister = [](Handle, const MemoryDescription*, uint32_t, Handle* made) {
+    const Status status = make("memRegister", "registration", made);
+    if (status == 0) *made = lastShared;
+    return status;
+  };
+  qnn.memDeRegister = [](const Handle*, uint32_t) {
+    return release(const_cast<char*>("registration"));
+  };
+}
+
+}  // namespace
+
+extern "C" Status QnnInterface_getProviders(const Provider* const** found, uint32_t* count) {
+  static Provider providers[]{{6, "old", {1, 99, 0}, {}, {}}, {6, "double", {2, 40, 0}, {}, {}}};
+  static const Provider* const list[]{&providers[0], &providers[1]};
+  if (const char* minor = std::getenv("API_MINOR")) providers[1].core.minor = std::atoi(minor);
+  addLoader(providers[1].functions);
+  addGraphs(providers[1].functions);
+  *found = list;
+  *count = 2;
+  return step("QnnInterface_getProviders");
+}
+
+extern "C" void* rpcmem_alloc(int, uint32_t, int size) {
+  std::puts("+rpcmem");
+  return lastShared = std::malloc(size);
+}
+
+extern "C" int rpcmem_to_fd(void*) { return 0; }
+
+extern "C" void rpcmem_free(void* memory) {
+  std::puts("-rpcmem");
+  std::free(memory);
+}

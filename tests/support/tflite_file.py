@@ -1,0 +1,115 @@
+"""TFLite files of one operator."""
+
+from dataclasses import dataclass
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+
+@dataclass
+class Tensor:
+    """With a value it is a constant."""
+
+    shape: tuple
+    dtype: str = "float32"
+    scale: float = 0
+    zero_point: int = 0
+    value: np.ndarray | None = None
+    is_state: bool = False
+    is_scratch: bool = False
+    sparsity: object = None
+
+
+def constant(value, dtype="int32", **quantization):
+    array = np.asarray(value, dtype)
+    return Tensor(array.shape, dtype, value=array, **quantization)
+
+
+def _made(kind, **fields):
+    made = getattr(schema, f"{kind}T")()
+    for name, value in fields.items():
+        assert hasattr(made, name), name
+        setattr(made, name, value)
+    return made
+
+
+def _described(index, tensor):
+    scales = _made("QuantizationParameters", scale=[tensor.scale], zeroPoint=[tensor.zero_point])
+    return _made(
+        "Tensor",
+        name=f"t{index}",
+        shape=list(tensor.shape),
+        type=getattr(schema.TensorType, tensor.dtype.upper()),
+        buffer=index + 1,
+        isVariable=tensor.is_state,
+        sparsity=tensor.sparsity,
+        quantization=scales if tensor.scale else None,
+    )
+
+
+def one_operator(name, inputs, outputs, options=None):
+    """`options` is the name of their table, less "Options", and its fields.
+
+    A sparse input gets a DENSIFY ahead of the operator.
+    """
+    tensors = [each for each in (*inputs, *outputs) if each]
+    numbers = iter(range(len(tensors)))
+    reads, writes = ([next(numbers) if each else -1 for each in side] for side in (inputs, outputs))
+    given = [
+        at for at in reads if at >= 0 and tensors[at].value is None and not tensors[at].is_state
+    ]
+    operators = [_made("Operator", inputs=reads, outputs=writes)]
+    if options:
+        operators[0].builtinOptionsType = getattr(schema.BuiltinOptions, f"{options[0]}Options")
+        operators[0].builtinOptions = _made(f"{options[0]}Options", **options[1])
+    for position, tensor in enumerate(inputs):
+        if tensor and tensor.sparsity:
+            operators.insert(
+                0,
+                _made("Operator", opcodeIndex=1, inputs=[reads[position]], outputs=[len(tensors)]),
+            )
+            reads[position] = len(tensors)
+            tensors.append(Tensor(tensor.shape))
+    graph = _made(
+        "SubGraph",
+        operators=operators,
+        inputs=given,
+        outputs=[at for at in writes if not tensors[at].is_scratch],
+        tensors=[_described(*each) for each in enumerate(tensors)],
+    )
+    values = [None, *(each.value for each in tensors)]
+    codes = [getattr(schema.BuiltinOperator, each) for each in (name, "DENSIFY")]
+    model = _made(
+        "Model",
+        version=3,
+        subgraphs=[graph],
+        operatorCodes=[
+            _made("OperatorCode", builtinCode=each, deprecatedBuiltinCode=min(each, 127))
+            for each in codes
+        ],
+        buffers=[
+            _made("Buffer", data=None if each is None else list(each.tobytes())) for each in values
+        ],
+    )
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def sparse_rows(matrix):
+    """Return a matrix as a constant in compressed sparse rows."""
+    rows, columns = np.nonzero(matrix)
+    compressed = _made(
+        "DimensionMetadata",
+        format=schema.DimensionType.SPARSE_CSR,
+        arraySegmentsType=schema.SparseIndexVector.Int32Vector,
+        arraySegments=_made(
+            "Int32Vector", values=np.searchsorted(rows, range(len(matrix) + 1)).tolist()
+        ),
+        arrayIndicesType=schema.SparseIndexVector.Int32Vector,
+        arrayIndices=_made("Int32Vector", values=columns.tolist()),
+    )
+    dimensions = [_made("DimensionMetadata", denseSize=len(matrix)), compressed]
+    sparsity = _made("SparsityParameters", traversalOrder=[0, 1], dimMetadata=dimensions)
+    return Tensor(matrix.shape, value=matrix[rows, columns], sparsity=sparsity)

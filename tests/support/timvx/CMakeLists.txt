@@ -1,0 +1,12 @@
+# Stands in for TIM-VX's repository: it takes the same variable, and installs the same files.
+cmake_minimum_required(VERSION 3.22)
+project(stand_in CXX)
+if(NOT IS_DIRECTORY ${EXTERNAL_VIV_SDK}/include/VX)
+  message(FATAL_ERROR "EXTERNAL_VIV_SDK is not a driver")
+endif()
+add_library(tim-vx SHARED stand_in.cpp)
+install(TARGETS tim-vx)
+foreach(name context graph operation ops ops/nbg tensor)
+  configure_file(stand_in.h include/tim/vx/${name}.h COPYONLY)
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include DESTINATION .)
