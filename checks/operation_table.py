@@ -10,7 +10,7 @@ PAGE = Path(__file__).parents[1] / "docs/operations.md"
 _HEAD = """\
 # Operations
 
-`nnsl-cpu` and `nnsl-ref` run all of these; [verisilicon.md](verisilicon.md) has the NPU's.
+`nnsl-cpu` and `nnsl-ref` run all of these; [npu.md](npu.md) has the NPUs'.
 `python -m checks.operation_table` writes this page from the declarations in `sl/ops/`.
 
 The types are those of the leading input, without their `TENSOR_`. In a form, `?` marks an operand

@@ -1,5 +1,6 @@
 """The `nnsl` command. It parses and prints; the work is done by typed functions elsewhere."""
 
+import importlib
 import io
 import sys
 
@@ -7,45 +8,25 @@ import typer
 
 from cts_runner import NoTestsError, ResultsError
 from devboard import BoardError, BundleError, UnknownDeviceError
-from nnsl.cli import (
-    analysis,
-    android,
-    boards,
-    bringup,
-    deploy,
-    doctor,
-    documents,
-    install,
-    models,
-    testing,
-    vectors,
-)
 from nnsl.cli.options import read_defaults
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError, NnslError
 from vintf import DocumentError
 
-app = typer.Typer(
-    help="Run models through an NNAPI support library, and bring one up on a board.",
-    no_args_is_help=True,
-    callback=read_defaults,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for group in (
-    bringup,
-    deploy,
-    testing,
-    doctor,
-    models,
-    analysis,
-    android,
-    documents,
-    boards,
-    vectors,
-    install,
-):
-    app.add_typer(group.commands)
+# Each module with its commands. Only the one that is asked for is loaded, which halves a start.
+_MODULES = {
+    "bringup": "bringup",
+    "deploy": "deploy status rollback service",
+    "testing": "test report diff",
+    "doctor": "doctor",
+    "models": "devices run",
+    "analysis": "explain compare export",
+    "android": "build patches",
+    "documents": "vintf linker",
+    "boards": "board",
+    "vectors": "vectors",
+    "install": "path sdk",
+}
 
 _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
     InputError: ExitStatus.BAD_INPUT,
@@ -60,12 +41,26 @@ _STATUS_OF_ERROR: dict[type[Exception], ExitStatus] = {
 }
 
 
+def application(command: str = "") -> typer.Typer:
+    """Return the command line: all of it, or the part that has a command."""
+    app = typer.Typer(
+        help="Run models through an NNAPI support library, and bring one up on a board.",
+        no_args_is_help=True,
+        callback=read_defaults,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for name in [name for name, has in _MODULES.items() if command in has.split()] or _MODULES:
+        app.add_typer(importlib.import_module(f"nnsl.cli.{name}").commands)
+    return app
+
+
 def main() -> None:
     """Run the command line; an expected failure is one line and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="nnsl")
+        application(*sys.argv[1:2])(prog_name="nnsl")
     except tuple(_STATUS_OF_ERROR) as error:
         print(f"nnsl: {error}", file=sys.stderr)
         sys.exit(next(code for kind, code in _STATUS_OF_ERROR.items() if isinstance(error, kind)))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "abi.h"
 #include "tim/vx/graph.h"
