@@ -19,6 +19,7 @@ from nnsl.vectors import Case, encode_cases
 T = TypeVar("T")
 
 _CHANNELS = (1, 2, 3, 4, 7, 8, 12, 16, 17, 24, 32, 40, 65, 100)
+_TANH = 4
 
 
 class _Layer:
@@ -29,21 +30,23 @@ class _Layer:
         self._dtype = self._pick("float32", "uint8", "int8")
         self.model = Model()
         self.inputs: list[Array] = []
+        self.more_outputs: list[Operand] = []
+        self._channels = self._pick(*_CHANNELS)
 
-    def convolution(self) -> Operand:
-        x, window = self._image(), self._pick((1, 1), (1, 1), (3, 3), (2, 5), (3, 1))
-        shape = (self._pick(*_CHANNELS), *window, x.type.shape[3])
+    def convolution(self, x: Operand | None = None) -> Operand:
+        x, window = x or self._image(), self._pick((1, 1), (1, 1), (3, 3), (2, 5), (3, 1))
+        shape = (self._pick(*_CHANNELS), *window, self._channels)
         *tensors, output = self._weighted(x, shape, axis=0)
         return self.model.apply(
             "CONV_2D", *tensors, *self._sliding(), *self._dilated(), output=output
         )
 
-    def depthwise(self) -> Operand:
-        x, multiplier = self._image(), self._pick(1, 1, 1, 2, 3)
+    def depthwise(self, x: Operand | None = None) -> Operand:
+        x, multiplier = x or self._image(), self._pick(1, 1, 1, 2, 3)
         shape = (
             1,
             *self._pick((3, 3), (3, 3), (5, 5), (1, 4), (2, 2)),
-            x.type.shape[3] * multiplier,
+            self._channels * multiplier,
         )
         *tensors, output = self._weighted(x, shape, axis=3)
         inputs = [*tensors, *self._sliding(), multiplier, *self._dilated()]
@@ -93,6 +96,80 @@ class _Layer:
             "MEAN", self._image(), [1, 2], self._pick(0, 1), output=self._type()
         )
 
+    def softmax(self) -> Operand:
+        x = self._input(self._pick(1, 3, 70), self._pick(*_CHANNELS, 1001))
+        output = x.type.reshaped(())
+        if output.scale:
+            output = replace(output, scale=2**-8, zero_point=int(np.iinfo(self._dtype).min))
+        return self.model.apply("SOFTMAX", x, self._pick(1.0, 0.3, 40.0), output=output)
+
+    def conversion(self) -> Operand:
+        x = self._image()
+        if x.type.scale:
+            x = self.model.apply("DEQUANTIZE", x, output=TensorType.of("float32"))
+            if self._pick(False, False, True):
+                return x
+        self._dtype = self._pick("uint8", "int8")
+        return self.model.apply("QUANTIZE", x, output=self._type())
+
+    def concatenation(self) -> Operand:
+        """Its parts are computed and perhaps reshaped, so that some can lie in its output."""
+        shape, axis = (self._pick(1, 1, 2), 3, self._pick(*_CHANNELS)), self._pick(0, 1, 2)
+        output, parts = self._type(), []
+        for _ in range(self._pick(1, 2, 3)):
+            x = self._input(*shape)
+            x = self.model.apply("ADD", x, x, 0, output=self._pick(output, output, self._type()))
+            for each in self._pick([], [shape], [(-1,), shape]):
+                x = self.model.apply("RESHAPE", x, each)
+            parts += [x] * self._pick(1, 1, 1, 2)
+        joint = self.model.apply("CONCATENATION", *parts, axis, output=output)
+        self._maybe_read(parts[0])
+        return self.model.apply("RELU6", joint)
+
+    def chain(self) -> Operand:
+        """Layers whose padding and activation can be fused, unless something else reads them."""
+        x = self._image()
+        # Sums of floats stay exact through only one convolution.
+        for _ in range(1 if self._dtype == "float32" else 3):
+            if self._pick(True, False):
+                margins = self._random.integers(0, 3, (4, 2)) * [[0], [1], [1], [0]]
+                x = self._maybe_read(self.model.apply("PAD", x, margins))
+            x = self._maybe_read(self._pick(self.convolution, self.depthwise)(x))
+            if self._pick(True, False):
+                x = self._maybe_read(self.model.apply("ADD", x, x, 0, output=self._type()))
+            x = self.model.apply(self._pick("RELU", "RELU1", "RELU6"), x)
+        return x
+
+    def lstm(self) -> Operand:
+        self._dtype = "float32"
+        steps, batches, size = self._pick(1, 3, 50), self._pick(1, 3), self._pick(*_CHANNELS)
+        units, is_time_major = self._pick(*_CHANNELS), self._pick(True, False)
+        width, has_gate = self._pick(units, units, 5), self._pick(True, True, False)
+
+        def weights(*shape: int) -> Operand:
+            return self.model.constant(self._values(self._type().reshaped(shape)) / 16)
+
+        def gates(*shape: int) -> list[Input]:
+            return [weights(*shape) if has_gate or gate else None for gate in range(4)]
+
+        inputs: list[Input] = [
+            self._input(*((steps, batches) if is_time_major else (batches, steps)), size),
+            *gates(units, size),
+            *gates(units, width),
+            *[None] * 3,
+            *gates(units),
+            *([weights(width, units), weights(width)] if width != units else [None, None]),
+            *(self._input(batches, each) for each in (width, units)),
+            *(_TANH, self._pick(0.0, 0.25), self._pick(0.0, 0.05), is_time_major),
+            *[None] * 4,
+        ]
+        return self.model.apply("UNIDIRECTIONAL_SEQUENCE_LSTM", *inputs)
+
+    def _maybe_read(self, x: Operand) -> Operand:
+        if self._pick(True, *[False] * 5):
+            self.more_outputs.append(self.model.apply("RELU", x) if self._pick(True, False) else x)
+        return x
+
     def _pick(self, *choices: T) -> T:
         return choices[self._random.integers(len(choices))]
 
@@ -135,7 +212,7 @@ class _Layer:
             self._pick(1, 1, 2),
             self._pick(1, 4, 9, 23),
             self._pick(1, 5, 8, 26),
-            self._pick(*_CHANNELS),
+            self._channels,
         )
 
     def _weighted(
@@ -143,6 +220,7 @@ class _Layer:
     ) -> tuple[Operand, Operand, Operand, TensorType]:
         """Return the data, the weights, the bias and the output's type."""
         weights, channels = self._type().reshaped(shape), shape[axis or 0]
+        self._channels = channels
         if self._dtype == "float32":
             bias = self.model.constant(self._values(weights.reshaped([channels])))
             return x, self.model.constant(self._values(weights)), bias, self._type()
@@ -172,12 +250,17 @@ _KINDS = (
     _Layer.resize,
     _Layer.pad,
     _Layer.mean,
+    _Layer.softmax,
+    _Layer.conversion,
+    _Layer.concatenation,
+    _Layer.lstm,
+    *[_Layer.chain] * 2,
 )
 
 
 def layer_case(seed: int) -> Case:
     layer, kind = _Layer(seed), _KINDS[seed % len(_KINDS)]
-    layer.model.outputs = [kind(layer)]
+    layer.model.outputs = [kind(layer), *layer.more_outputs]
     expected = layer.model.compile("nnsl-ref")(*layer.inputs)
     return Case(
         f"{kind.__name__}_{seed}", layer.model, layer.inputs, expected, quantized_tolerance=0

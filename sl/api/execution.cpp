@@ -116,7 +116,7 @@ Result<void> burstCompute(abi::Execution* execution, abi::Burst* burst) {
              "the burst belongs to another compilation");
   if (burst->isBusy.exchange(true)) return badState("the burst is in use");
   auto result = guarded([&] { return execution->execution->compute(ExecutionMode::Burst); });
-  burst->isBusy = false;
+  burst->isBusy.store(false, std::memory_order_release);
   return result;
 }
 

@@ -14,6 +14,7 @@ inline Nanos now() {
 }
 
 inline Nanos fromNow(Nanos duration) {
+  if (duration == kNever) return kNever;
   const Nanos start = now();
   return duration > kNever - start ? kNever : start + duration;
 }

@@ -38,10 +38,18 @@ struct OutputShape {
   bool isSufficient = true;
 };
 
+// When an operation ended, counted from the start of the first.
+struct StepTime {
+  uint32_t operation;
+  Nanos end;
+};
+
 // Arrives filled with what is known before the run, so only dynamic shapes need to be written.
 struct Outcome {
   std::vector<OutputShape> outputs;
   Nanos hardwareTime = kUnknownDuration;
+  // Of a timed execution, if the device runs one operation after another.
+  std::vector<StepTime> steps = {};
 };
 
 }  // namespace nnsl

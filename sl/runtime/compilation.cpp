@@ -1,5 +1,6 @@
 #include "runtime/compilation.h"
 
+#include "base/guard.h"
 #include "runtime/cache.h"
 #include "runtime/log.h"
 #include "runtime/sequence.h"
@@ -73,16 +74,31 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
   return {};
 }
 
+Result<void> Compilation::runOn(std::unique_ptr<Runner>& runner, const Request& request,
+                                Outcome& outcome) const {
+  auto result = guarded([&]() -> Result<void> {
+    if (!runner) {
+      NNSL_ASSIGN(runner, program_->createRunner());
+    }
+    return runner->run(request, outcome);
+  });
+  // It may have been left half way.
+  if (result.code() == ResultCode::OUT_OF_MEMORY) runner.reset();
+  return result;
+}
+
 Result<void> Compilation::run(const Request& request, Outcome& outcome) const {
+  if (!isFirstBusy_.exchange(true, std::memory_order_acquire)) {
+    auto result = runOn(firstRunner_, request, outcome);
+    isFirstBusy_.store(false, std::memory_order_release);
+    return result;
+  }
   std::unique_ptr<Runner> runner;
   if (const std::lock_guard lock(mutex_); !idleRunners_.empty()) {
     runner = std::move(idleRunners_.back());
     idleRunners_.pop_back();
   }
-  if (!runner) {
-    NNSL_ASSIGN(runner, program_->createRunner());
-  }
-  auto result = runner->run(request, outcome);
+  auto result = runOn(runner, request, outcome);
   const std::lock_guard lock(mutex_);
   idleRunners_.push_back(std::move(runner));
   return result;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -31,6 +32,8 @@ class Compilation {
 
  private:
   Compilation(const CompileRequest& request, Devices used);
+  Result<void> runOn(std::unique_ptr<Runner>& runner, const Request& request,
+                     Outcome& outcome) const;
   Result<void> compile(const CompileRequest& request, const Assignment& assignment, Nanos deadline);
 
   std::shared_ptr<const Model> model_;
@@ -38,6 +41,9 @@ class Compilation {
   CacheUse cacheUse_ = CacheUse::None;
   Reporter reporter_;
   std::unique_ptr<Program> program_;
+  // An execution that runs alone takes this one, with no lock.
+  mutable std::atomic<bool> isFirstBusy_{false};
+  mutable std::unique_ptr<Runner> firstRunner_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Runner>> idleRunners_;
 };

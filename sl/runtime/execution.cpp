@@ -40,6 +40,11 @@ Result<void> Execution::measureTiming(bool measure) {
   return {};
 }
 
+// Reading the clock costs as much as all the rest of a small execution.
+Nanos Execution::clock() const {
+  return isHeard_ || arguments_.request().measureTiming ? now() : 0;
+}
+
 Result<void> Execution::begin() {
   State before = state_;
   if (before == State::Done && !isReusable_)
@@ -48,7 +53,8 @@ Result<void> Execution::begin() {
   if (before == State::Running || !state_.compare_exchange_strong(before, State::Running)) {
     return badState("the execution is running");
   }
-  started_ = now();
+  isHeard_ = Reporter::isHeard();
+  started_ = clock();
   arguments_.request().deadline = fromNow(timeout_);
   return {};
 }
@@ -64,20 +70,25 @@ Result<void> Execution::run(ExecutionMode mode,
       if (!met.ok())
         return hasPassed(deadline) ? met.error()
                                    : opFailed("a dependency failed: ", met.error().message);
-      released_ = now();
+      released_ = clock();
     }
     if (timeout) deadline = std::min(deadline, fromNow(timeout));
     if (hasPassed(deadline))
       return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
     return arguments_.run();
   });
-  finished_ = now();
+  finished_ = clock();
   result_ = result.code();
-  const Report report{result_, compilation_->cacheUse(), finished_ - started_,
-                      mode,    finished_ - released_,    arguments_.outcome().hardwareTime};
-  state_ = State::Done;
-  ignoringExceptions([&] { compilation_->reporter().executed(report); });
+  // Before it is done, since the report points into the outcome, which the next run overwrites.
+  if (isHeard_) ignoringExceptions([&] { report(mode); });
+  state_.store(State::Done, std::memory_order_release);
   return result;
+}
+
+void Execution::report(ExecutionMode mode) const {
+  const Outcome& outcome = arguments_.outcome();
+  compilation_->reporter().executed({result_, compilation_->cacheUse(), finished_ - started_, mode,
+                                     finished_ - released_, outcome.hardwareTime, outcome.steps});
 }
 
 Result<void> Execution::compute(ExecutionMode mode) {

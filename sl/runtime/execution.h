@@ -34,6 +34,8 @@ class Execution : public std::enable_shared_from_this<Execution> {
   enum class State { Preparing, Running, Done };
 
   Result<void> checkOneDevice(const char* feature) const;
+  Nanos clock() const;
+  void report(ExecutionMode mode) const;
   Result<void> begin();
   Result<void> run(ExecutionMode mode, const std::vector<std::shared_ptr<Event>>& dependencies,
                    Nanos timeout);
@@ -41,7 +43,7 @@ class Execution : public std::enable_shared_from_this<Execution> {
   std::shared_ptr<const Compilation> compilation_;
   Arguments arguments_;
   std::atomic<State> state_{State::Preparing};
-  bool isReusable_ = false;
+  bool isReusable_ = false, isHeard_ = false;
   Nanos timeout_ = kNever;
   ResultCode result_ = ResultCode::NO_ERROR;
   Nanos started_ = 0, released_ = 0, finished_ = 0;

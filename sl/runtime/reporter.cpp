@@ -111,9 +111,18 @@ void Reporter::trace(const char* event, const Report& report) const {
   if (!isTraced(devices_)) return;
   describe();
   constexpr const char* kCacheUses[] = {"none", "miss", "hit", "rebuilt", "passed on"};
-  writeTrace(event, concat(traceFields_, ",\"result\":\"", report.result, "\",\"cache\":\"",
+  std::string steps;
+  for (const StepTime& step : report.steps)
+    extend(steps, concat("[", step.operation, ",", step.end, "]"));
+  writeTrace(event, concat(traceFields_, steps.empty() ? "" : concat(",\"steps\":[", steps, "]"),
+                           ",\"result\":\"", report.result, "\",\"cache\":\"",
                            kCacheUses[static_cast<int>(report.cache)],
                            "\",\"duration\":", report.duration));
+}
+
+bool Reporter::isHeard() {
+  const Callbacks* current = callbacks;
+  return traceFile() >= 0 || (current && current->onExecution);
 }
 
 void Reporter::compiled(Report report) const {

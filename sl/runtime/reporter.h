@@ -29,6 +29,7 @@ struct Report {
   Nanos duration;
   ExecutionMode mode = ExecutionMode::Sync;
   Nanos driverTime = kUnknownDuration, hardwareTime = kUnknownDuration;
+  Span<const StepTime> steps = {};
   const ModelFacts* facts = nullptr;
 };
 
@@ -45,6 +46,8 @@ class Reporter {
   // `devices` are those that get the work.
   Reporter(const Model& model, Devices devices) : model_(model), devices_(std::move(devices)) {}
 
+  // Whether a report of an execution would reach anyone.
+  static bool isHeard();
   void compiled(Report report) const;
   void executed(Report report) const;
 

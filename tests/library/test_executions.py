@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from nnsl import OperationType
+from nnsl.paths import binary_path
 from tests.support.table import Code, operand_type, words
 
 RELU_OF_X = [0, 2, 0, 4]
@@ -149,3 +150,9 @@ def test_an_output_may_lie_over_the_input_that_it_copies(sl):
     values = np.arange(5016, dtype=np.float32)
     sl.must.Execution_compute(sl.execution(values[:-16], values[16:], sl.compilation(model)))
     assert values[16:].tolist() == list(range(5000))
+
+
+def test_a_reused_burst_allocates_nothing(build, run):
+    program = build("burst_allocations.cpp", "allocations", "-ldl")
+    at_first, later = map(int, run(program, binary_path("library")).stdout.split())
+    assert at_first > 20 and later == 0

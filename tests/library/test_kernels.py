@@ -6,7 +6,7 @@ from checks.instruction_sets import instruction_sets
 from checks.layer_cases import layer_case
 from nnsl.vectors import encode_cases
 
-COUNT = 390
+COUNT = 570
 
 
 @pytest.fixture(scope="module")

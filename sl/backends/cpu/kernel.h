@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backends/cpu/weight_store.h"
 #include "base/aligned_buffer.h"
@@ -55,6 +56,8 @@ class Tuner {
   virtual ~Tuner() = default;
   // For the device's version: what the kernels were chosen for.
   virtual std::string describe() const = 0;
+  // The 8-bit type that products read as it is stored, if there is one.
+  virtual std::optional<OperandType> preferredBytes() const = 0;
   // Null leaves the operation to its reference kernel. The operation is static, none of its tensors
   // is empty, and only constants have data.
   virtual std::unique_ptr<TunedKernel> tune(const Operands& op, WeightStore& weights) const = 0;

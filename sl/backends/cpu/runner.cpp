@@ -4,7 +4,7 @@
 namespace nnsl::cpu {
 namespace {
 
-using Place = CpuProgram::Place;
+using Step = Schedule::Step;
 
 bool isAligned(const uint8_t* data, OperandType type) {
   return reinterpret_cast<uintptr_t>(data) % elementSize(type) == 0;
@@ -13,14 +13,15 @@ bool isAligned(const uint8_t* data, OperandType type) {
 class CpuRunner : public Runner {
  public:
   explicit CpuRunner(const CpuProgram& program)
-      : program_(program),
+      : steps_(program.schedule().steps),
+        places_(program.placement().places),
         model_(program.model()),
-        tensors_(program.tensors()),
+        tensors_(program.schedule().tensors),
         targets_(tensors_.size()),
-        arena_(program.arenaSize()),
-        buffers_(program.bufferCount()) {
+        arena_(program.placement().arenaSize),
+        buffers_(program.placement().bufferCount) {
     for (size_t index = 0; index < tensors_.size(); ++index) {
-      const Place& place = program.place(index);
+      const Place& place = places_[index];
       if (place.kind == Place::Arena) tensors_[index].data = arena_.data() + place.offset;
     }
   }
@@ -31,13 +32,15 @@ class CpuRunner : public Runner {
       targets_[model_.outputs()[position]] = &request.outputs[position];
     }
     const Nanos start = request.measureTiming ? now() : 0;
-    for (const CpuProgram::Step& step : program_.steps()) {
+    outcome.steps.clear();
+    for (const Step& step : steps_) {
       if (hasPassed(request.deadline)) {
         return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
       }
-      if (const auto done = runStep(step, step.isDynamic || omitsInput); !done.ok()) {
-        return within(done.error(), describeOperation(model_, step.operation));
+      if (const auto done = runStep(step, omitsInput); !done.ok()) {
+        return within(done.error(), describeOperation(model_, step.origin));
       }
+      if (request.measureTiming) outcome.steps.push_back({step.origin, now() - start});
     }
     if (request.measureTiming) outcome.hardwareTime = now() - start;
     deliverOutputs(request, outcome);
@@ -46,7 +49,7 @@ class CpuRunner : public Runner {
 
  private:
   uint8_t* ownBuffer(uint32_t operand) {
-    return buffers_[program_.place(operand).offset].reserve(tensors_[operand].byteSize());
+    return buffers_[places_[operand].offset].reserve(tensors_[operand].byteSize());
   }
 
   bool bindInputs(const Request& request) {
@@ -60,7 +63,7 @@ class CpuRunner : public Runner {
       tensor.omitted = argument.omitted();
       omitsInput |= tensor.omitted;
       if (tensor.omitted) continue;
-      if (program_.place(index).isParameter || !isAligned(argument.data, tensor.type)) {
+      if (places_[index].isParameter || !isAligned(argument.data, tensor.type)) {
         tensor.data = std::memcpy(ownBuffer(index), argument.data, tensor.byteSize());
       }
     }
@@ -69,7 +72,7 @@ class CpuRunner : public Runner {
 
   // An output is computed in the caller's buffer if it can be.
   void placeOutput(uint32_t index, bool isBound) {
-    const Place& place = program_.place(index);
+    const Place& place = places_[index];
     if (place.kind != Place::Buffer) return;
     Tensor& tensor = tensors_[index];
     const Argument* target = targets_[index];
@@ -88,22 +91,25 @@ class CpuRunner : public Runner {
     return {};
   }
 
-  Result<void> runStep(const CpuProgram::Step& step, bool infers) {
-    const Operation& operation = model_.operations()[step.operation];
+  Result<void> runStep(const Step& step, bool omitsInput) {
+    const Operation& operation = *step.operation;
     const Call call({tensors_, operation}, workspace_);
     const bool isBound = step.isDynamic && definitionOf(operation.type).outputsDependOnData;
-    if (infers) {
+    if (omitsInput && step.isRewritten) {
+      for (size_t position = 0; position < call.inputCount(); ++position)
+        NNSL_CHECK(call.has(position), "its input ", position, " cannot be omitted");
+    } else if (omitsInput || step.isDynamic) {
       shapes_.assign(operation.outputs.size(), {});
-      NNSL_TRY(inferOutputShapes(call, *model_.node(step.operation).form, shapes_));
+      NNSL_TRY(inferOutputShapes(call, *model_.node(step.origin).form, shapes_));
       for (size_t position = 0; position < shapes_.size(); ++position) {
         tensors_[operation.outputs[position]].shape = shapes_[position];
       }
       if (!isBound) NNSL_TRY(checkShapes(operation));
     }
-    bool hasWork = false;
+    bool hasWork = step.isPlain;
     for (const uint32_t output : operation.outputs) {
       placeOutput(output, isBound);
-      hasWork |= tensors_[output].count() > 0;
+      hasWork = hasWork || tensors_[output].count() > 0;
     }
     workspace_.rows = 0;
     if (step.tuned) {
@@ -128,7 +134,8 @@ class CpuRunner : public Runner {
     }
   }
 
-  const CpuProgram& program_;
+  const std::vector<Step>& steps_;
+  const std::vector<Place>& places_;
   const Model& model_;
   std::vector<Tensor> tensors_;
   // For each operand that is an output of the model, the caller's buffer.

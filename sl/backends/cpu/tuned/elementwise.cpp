@@ -16,7 +16,7 @@ constexpr size_t kElementWork = 8;
 Tuned combineFloats(const Machine& machine, FloatMap map, Activation activation) {
   return kernelOf([machine, map, range = realRange(activation)](const Call& call) {
     const float *left = call.in(0).read<float>(),
-                *right = call.in(map != FloatMap::Clamp).read<float>();
+                *right = call.in(map == FloatMap::Add || map == FloatMap::Multiply).read<float>();
     machine.forRanges(call.out().count(), kElementWork, [&](size_t first, size_t end, size_t) {
       machine.kernels.combineFloats({map, left + first, right + first, end - first, range.low,
                                      range.high, call.out().write<float>() + first});
@@ -26,20 +26,22 @@ Tuned combineFloats(const Machine& machine, FloatMap map, Activation activation)
 
 Tuned addBytes(const Operands& op, const Machine& machine, Activation activation) {
   const QuantizedSum terms(op);
+  const size_t left = op.in(0).scale < op.in(1).scale, right = 1 - left;
+  const Multiplier smaller = right ? terms.right : terms.left;
   const ByteSum sum{nullptr,
                     nullptr,
                     0,
-                    codingOf(op.in(0)),
-                    codingOf(op.in(1)),
-                    {terms.left.mantissa, terms.right.mantissa, terms.result.mantissa},
-                    {terms.left.exponent, terms.right.exponent, terms.result.exponent},
+                    codingOf(op.in(left)),
+                    codingOf(op.in(right)),
+                    {smaller.mantissa, terms.result.mantissa},
+                    {smaller.exponent, terms.result.exponent},
                     clampingEpilogue(op.out(), activation).bytes,
                     nullptr};
-  return kernelOf([machine, sum](const Call& call) {
+  return kernelOf([=](const Call& call) {
     machine.forRanges(call.out().count(), 4 * kElementWork, [&](size_t first, size_t end, size_t) {
       ByteSum part = sum;
-      part.left = call.in(0).read<uint8_t>() + first;
-      part.right = call.in(1).read<uint8_t>() + first;
+      part.left = call.in(left).read<uint8_t>() + first;
+      part.right = call.in(right).read<uint8_t>() + first;
       part.output = call.out().write<uint8_t>() + first;
       part.count = end - first;
       machine.kernels.addBytes(part);
@@ -86,6 +88,12 @@ Tuned tuneUnary(const Operands& op, const Machine& machine) {
       return combineFloats(machine, FloatMap::Clamp, Activation::Relu1);
     case Op::RELU6:
       return combineFloats(machine, FloatMap::Clamp, Activation::Relu6);
+    case Op::LOGISTIC:
+      return combineFloats(machine, FloatMap::Sigmoid, Activation::None);
+    case Op::TANH:
+      return combineFloats(machine, FloatMap::Tanh, Activation::None);
+    case Op::HARD_SWISH:
+      return combineFloats(machine, FloatMap::HardSwish, Activation::None);
     default:
       return nullptr;
   }

@@ -38,6 +38,16 @@ ChannelEpilogue::ChannelEpilogue(const Operands& op, Activation activation, size
   if (rescaling.roundsOnce) rescaling.keepsNegatives = false;
 }
 
+void ChannelEpilogue::reorder(const std::function<size_t(size_t)>& source) {
+  const ChannelEpilogue old = *this;
+  for (size_t lane = 0; lane < bias_.size(); ++lane) {
+    const size_t from = source(lane);
+    bias_[lane] = old.bias_[from];
+    mantissas_[lane] = old.mantissas_[from];
+    exponents_[lane] = old.exponents_[from];
+  }
+}
+
 Epilogue ChannelEpilogue::from(size_t lane) const {
   Epilogue epilogue = epilogue_;
   epilogue.bias = &bias_[lane];

@@ -46,10 +46,17 @@ enum class DotForm : uint8_t {
   SignedQuads,
 };
 
+// The inputs of a product. Each row is some runs of `steps` steps, at offsets from its start.
+struct Rows {
+  const uint8_t* const* starts;
+  size_t count;
+  const size_t* runOffsets;
+  size_t runs, steps;
+};
+
 // Some rows times one tile of columns, whose weights are laid out as [step][column][factor].
 struct TileProduct {
-  const uint8_t* rows;
-  size_t rowBytes, rowCount, steps;
+  Rows rows;
   // For quads: each row's sum times the weights' zero point, or null if that is 0.
   const int32_t* rowTerms;
   const uint8_t* weights;
@@ -59,21 +66,24 @@ struct TileProduct {
   size_t outputRowBytes;
 };
 
-// Copies pixels into floats, less their zero point.
+// Copies runs of a line: into floats less their zero point, or into the bytes of quads.
 struct RowSpread {
   const void* source;
   size_t sourceStep;
-  float* target;
+  void* target;
   size_t runs, runLength;
   ByteCoding coding;
 };
 
-// One row of a depthwise convolution, as a flat list of `length` values. The weights, laid out as
-// [vector][tap][lane], and the epilogue repeat after `period` values, a whole number of vectors.
-struct DepthwiseRow {
-  const float* const* taps;
-  size_t tapCount, length, period;
-  const float* weights;
+// Lines of a depthwise convolution, each as a flat list of `length` values with its own taps. The
+// weights and the epilogue repeat after `period` values. Floats' weights are [vector][tap][lane].
+// Quads' are [four vectors][four taps][vector][lane][tap], with lanes in the order of quadLane().
+struct DepthwiseLines {
+  const uint8_t* const* taps;
+  size_t count, tapCount, length, period;
+  const uint8_t* weights;
+  // For quads: what is added to each weight, which a byte cannot hold.
+  int8_t weightOffset;
   Epilogue epilogue;
   void* output;
 };
@@ -106,13 +116,22 @@ struct ByteSum {
   const uint8_t *left, *right;
   size_t count;
   ByteCoding leftCoding, rightCoding;
-  // Of the left, the right and the result.
-  int32_t mantissas[3], exponents[3];
+  // Of the right and the result. The left has the larger scale.
+  int32_t mantissas[2], exponents[2];
   ByteOutput bytes;
   uint8_t* output;
 };
 
-enum class FloatMap : uint8_t { Clamp, Add, Multiply };
+// The same real values in another type, rounded as the reference rounds. Floats have a scale of 0.
+struct Conversion {
+  const void* source;
+  void* target;
+  size_t count;
+  float sourceScale, targetScale;
+  ByteCoding sourceCoding, targetCoding;
+};
+
+enum class FloatMap : uint8_t { Clamp, Add, Multiply, Exp, Sigmoid, Tanh, HardSwish };
 
 struct FloatCombination {
   FloatMap map;
@@ -133,7 +152,7 @@ struct NumberLoops {
   // For tiles of 1, 2, ... vectors.
   Loop<TileProduct> multiply[kMaxTileVectors];
   Loop<RowSpread> spread;
-  Loop<DepthwiseRow> depthwise;
+  Loop<DepthwiseLines> depthwise;
   Loop<PoolWindow> pool;
   Loop<BlendRow> blend;
 };
@@ -145,8 +164,11 @@ struct Microkernels {
   NumberLoops floats, bytes;
   // Brings inputs into the dot form.
   void (*packInputs)(const uint8_t* source, size_t count, ByteCoding coding, uint8_t* target);
-  void (*sumRows)(const uint8_t* rows, size_t rowBytes, size_t rowCount, int8_t factor,
-                  int32_t* sums);
+  // These three are null unless the dot form is quads. `sums` has room for whole vectors.
+  void (*sumRows)(const Rows& rows, int8_t factor, int32_t* sums);
+  Loop<RowSpread> spreadQuads;
+  Loop<DepthwiseLines> depthwiseQuads;
+  Loop<Conversion> convert;
   Loop<ByteSum> addBytes;
   Loop<FloatCombination> combineFloats;
 };

@@ -2,11 +2,14 @@
 
 namespace nnsl::cpu {
 
-PackedMatrix::PackedMatrix(const Operands& op, Activation activation, const Microkernels& kernels,
-                           WeightStore& store)
-    : epilogue_(op, activation, roundUp(op.in(2).count(), kernels.lanes)),
+PackedMatrix::PackedMatrix(const Operands& op, Activation activation, size_t runs,
+                           const Microkernels& kernels, WeightStore& store)
+    : loops_(isQuant8(op.in(0).type) ? &kernels.bytes : &kernels.floats),
+      epilogue_(op, activation, roundUp(op.in(2).count(), kernels.lanes)),
       columns_(op.in(2).count()),
-      depth_(op.in(1).count() / columns_) {
+      depth_(op.in(1).count() / columns_),
+      runs_(runs),
+      outputSize_(elementSize(op.out().type)) {
   // Tiles are about equally wide, since a narrow one makes poor use of the registers.
   size_t vectors = roundUp(columns_, kernels.lanes) / kernels.lanes;
   for (size_t left = roundUp(vectors, kernels.tileVectors) / kernels.tileVectors, column = 0;
@@ -23,19 +26,37 @@ PackedMatrix::PackedMatrix(const Operands& op, Activation activation, const Micr
   }
 }
 
+void PackedMatrix::multiply(const Rows& rows, const int32_t* rowTerms, size_t firstTile,
+                            size_t endTile, uint8_t* output, size_t outputRowBytes,
+                            const float* bias) const {
+  for (const Tile& tile : Span(&tiles_[firstTile], endTile - firstTile)) {
+    TileProduct product{rows,
+                        rowTerms,
+                        tile.weights,
+                        tile.columns,
+                        epilogue_.from(tile.firstColumn),
+                        output + tile.firstColumn * outputSize_,
+                        outputRowBytes};
+    if (bias) product.epilogue.bias = bias + tile.firstColumn;
+    loops_->multiply[tile.vectors - 1](product);
+  }
+}
+
 template <typename Stored, typename Factor, typename Convert>
 void PackedMatrix::packTiles(const Tensor& weights, size_t lanes, WeightStore& store,
                              Stored padding, Convert convert) {
-  steps_ = roundUp(depth_, group_) / group_;
+  const size_t run = depth_ / runs_;
+  steps_ = roundUp(run, group_) / group_;
   factorBytes_ = sizeof(Factor);
-  std::vector<Factor> row(paddedDepth(), convert(padding));
-  const size_t stepBytes = group_ * sizeof(Factor), steps = steps_;
+  std::vector<Factor> row(runs_ * paddedRun(), convert(padding));
+  const size_t stepBytes = group_ * sizeof(Factor), steps = runs_ * steps_;
   for (Tile& tile : tiles_) {
     const size_t stride = tile.vectors * lanes * stepBytes;
     tile.weights = store.obtain<uint8_t>(steps * stride, [&](uint8_t* packed) {
       for (size_t column = 0; column < tile.columns; ++column) {
         const Stored* source = weights.read<Stored>() + (tile.firstColumn + column) * depth_;
-        std::transform(source, source + depth_, row.begin(), convert);
+        for (size_t each = 0; each < runs_; ++each, source += run)
+          std::transform(source, source + run, &row[each * paddedRun()], convert);
         const auto* next = reinterpret_cast<const uint8_t*>(row.data());
         uint8_t* target = packed + column * stepBytes;
         for (size_t step = 0; step < steps; ++step, next += stepBytes, target += stride) {
@@ -59,7 +80,7 @@ void PackedMatrix::packBytes(const Operands& op, const Microkernels& kernels, We
     return;
   }
   // Quads keep both zero points: the input's goes into the bias, and the weights' into row sums.
-  const uint8_t inputShift = kernels.dotForm == DotForm::SignedQuads ? 0x80 : 0;
+  const uint8_t inputShift = quadFlip(kernels);
   group_ = 4;
   takesStoredInputs_ = input.flip == inputShift;
   rowSumFactor_ = static_cast<int8_t>(weight.zeroPoint - 0x80);

@@ -7,34 +7,40 @@ namespace nnsl::cpu {
 // A layer's weights [columns, depth], cut into the tiles that the product loops read.
 class PackedMatrix {
  public:
-  struct Tile {
-    size_t firstColumn, columns, vectors;
-    const uint8_t* weights;
-  };
-
-  PackedMatrix(const Operands& op, Activation activation, const Microkernels& kernels,
+  // The depth is cut into `runs`, each of which is filled up to a whole number of steps.
+  PackedMatrix(const Operands& op, Activation activation, size_t runs, const Microkernels& kernels,
                WeightStore& store);
 
-  const std::vector<Tile>& tiles() const { return tiles_; }
-  Epilogue epilogue(const Tile& tile) const { return epilogue_.from(tile.firstColumn); }
-  // A row's length: in steps, in inputs with the last step filled up, and in packed bytes.
+  // Multiplies rows by a range of the tiles. `bias`, unless null, stands for the layer's own.
+  void multiply(const Rows& rows, const int32_t* rowTerms, size_t firstTile, size_t endTile,
+                uint8_t* output, size_t outputRowBytes, const float* bias = nullptr) const;
+
+  size_t tileCount() const { return tiles_.size(); }
+  // A run's length: in steps, and in inputs with the last step filled up.
   size_t steps() const { return steps_; }
-  size_t paddedDepth() const { return steps_ * group_; }
-  size_t rowBytes() const { return paddedDepth() * factorBytes_; }
+  size_t paddedRun() const { return steps_ * group_; }
+  // The size of an input in the dot form.
+  size_t factorBytes() const { return factorBytes_; }
   // Whether inputs are read in the form in which they are stored.
   bool takesStoredInputs() const { return takesStoredInputs_; }
   // What each row's sum must be multiplied by and taken off.
   int8_t rowSumFactor() const { return rowSumFactor_; }
 
  private:
+  struct Tile {
+    size_t firstColumn, columns, vectors;
+    const uint8_t* weights;
+  };
+
   template <typename Stored, typename Factor, typename Convert>
   void packTiles(const Tensor& weights, size_t lanes, WeightStore& store, Stored padding,
                  Convert convert);
   void packBytes(const Operands& op, const Microkernels& kernels, WeightStore& store);
 
+  const NumberLoops* loops_;
   ChannelEpilogue epilogue_;
   std::vector<Tile> tiles_;
-  size_t columns_, depth_, group_ = 1, factorBytes_ = sizeof(float), steps_ = 0;
+  size_t columns_, depth_, runs_, outputSize_, group_ = 1, factorBytes_ = sizeof(float), steps_ = 0;
   bool takesStoredInputs_ = true;
   int8_t rowSumFactor_ = 0;
 };

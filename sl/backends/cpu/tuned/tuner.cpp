@@ -54,6 +54,12 @@ class SimdTuner : public Tuner {
 
   std::string describe() const override { return machine_.kernels.name; }
 
+  std::optional<OperandType> preferredBytes() const override {
+    if (!machine_.kernels.sumRows) return std::nullopt;
+    return quadFlip(machine_.kernels) ? OperandType::TENSOR_QUANT8_ASYMM_SIGNED
+                                      : OperandType::TENSOR_QUANT8_ASYMM;
+  }
+
   Tuned tune(const Operands& op, WeightStore& weights) const override {
     using Op = OperationType;
     if (!(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return nullptr;
@@ -79,6 +85,16 @@ class SimdTuner : public Tuner {
         return tunePool(op, machine_);
       case Op::RESIZE_BILINEAR:
         return tuneResize(op, machine_);
+      case Op::QUANTIZE:
+      case Op::DEQUANTIZE:
+        return tuneConversion(op, machine_);
+      case Op::CONCATENATION:
+        return tuneConcatenation(op, machine_);
+      case Op::SOFTMAX:
+        return tuneSoftmax(op, machine_);
+      case Op::LSTM:
+      case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
+        return tuneLstm(op, machine_, weights);
       case Op::PAD:
         return tunePad(op);
       case Op::MEAN:

@@ -1,6 +1,8 @@
 // What the tuned kernels share. Each `tune` function returns null for what it does not cover.
 #pragma once
 
+#include <functional>
+
 #include "backends/cpu/kernel.h"
 #include "backends/cpu/tuned/microkernels.h"
 #include "backends/cpu/tuned/thread_pool.h"
@@ -39,6 +41,10 @@ Tuned tuneProduct(const Operands& op, const Machine& machine, WeightStore& weigh
 Tuned tuneDepthwise(const Operands& op, const Machine& machine, WeightStore& weights);
 Tuned tuneArithmetic(const Operands& op, const Machine& machine);
 Tuned tuneUnary(const Operands& op, const Machine& machine);
+Tuned tuneConversion(const Operands& op, const Machine& machine);
+Tuned tuneConcatenation(const Operands& op, const Machine& machine);
+Tuned tuneSoftmax(const Operands& op, const Machine& machine);
+Tuned tuneLstm(const Operands& op, const Machine& machine, WeightStore& weights);
 Tuned tunePool(const Operands& op, const Machine& machine);
 Tuned tuneResize(const Operands& op, const Machine& machine);
 Tuned tunePad(const Operands& op);
@@ -60,6 +66,11 @@ inline ByteCoding codingOf(const Tensor& tensor) {
   return {flip, static_cast<uint8_t>(tensor.zeroPoint + flip)};
 }
 
+// The top bit that is flipped in what a dot product of quads reads, against an unsigned byte.
+inline uint8_t quadFlip(const Microkernels& kernels) {
+  return kernels.dotForm == DotForm::SignedQuads ? 0x80 : 0;
+}
+
 // With no bias or rescaling.
 Epilogue clampingEpilogue(const Tensor& output, Activation activation);
 
@@ -72,6 +83,8 @@ class ChannelEpilogue {
   Epilogue from(size_t lane) const;
   // Floats are held as their bits.
   std::vector<uint32_t>& bias() { return bias_; }
+  // Gives each lane what `source(lane)` had.
+  void reorder(const std::function<size_t(size_t)>& source);
 
  private:
   Epilogue epilogue_;

@@ -56,15 +56,14 @@ struct Avx512 : Vectors<16> {
         : zeroPoint_(_mm512_set1_epi16(bytes.coding.zeroPoint)),
           low_(_mm512_set1_epi8(bytes.low)),
           high_(_mm512_set1_epi8(bytes.high)),
-          flip_(_mm512_set1_epi8(bytes.coding.flip)) {}
+          flip_(_mm512_set1_epi8(bytes.coding.flip)),
+          onlySaturates_((bytes.coding.zeroPoint | bytes.low | bytes.coding.flip) == 0 &&
+                         bytes.high == UINT8_MAX) {}
 
     template <size_t kVectors>
     NNSL_INLINE void store(const Ints (&steps)[kVectors], uint8_t* target, size_t count) const {
-      const __m512i front = shorts(steps[0], steps[kVectors > 1]);
-      const __m512i back = kVectors > 2 ? shorts(steps[2 % kVectors], steps[kVectors - 1]) : front;
       const Ints order{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-      __m512i bytes = _mm512_permutexvar_epi32(__m512i(order), _mm512_packus_epi16(front, back));
-      bytes = _mm512_min_epu8(_mm512_max_epu8(bytes, low_), high_) ^ flip_;
+      const __m512i bytes = _mm512_permutexvar_epi32(__m512i(order), packed(steps));
       if constexpr (kVectors == 1) {
         _mm_mask_storeu_epi8(target, firstLanes(count), _mm512_castsi512_si128(bytes));
       } else if constexpr (kVectors == 2) {
@@ -74,12 +73,26 @@ struct Avx512 : Vectors<16> {
       }
     }
 
+    // Packing works within each 128 bits, and so undoes what zipping did to the order.
+    NNSL_INLINE void storeZipped(const Ints (&steps)[4], uint8_t* target, size_t count) const {
+      _mm512_mask_storeu_epi8(target, firstLanes(count), packed(steps));
+    }
+
    private:
-    NNSL_INLINE __m512i shorts(Ints a, Ints b) const {
-      return _mm512_adds_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), zeroPoint_);
+    template <size_t kVectors>
+    NNSL_INLINE __m512i packed(const Ints (&steps)[kVectors]) const {
+      const __m512i front = _mm512_packs_epi32(__m512i(steps[0]), __m512i(steps[kVectors > 1]));
+      const __m512i back = kVectors > 2 ? _mm512_packs_epi32(__m512i(steps[2 % kVectors]),
+                                                             __m512i(steps[kVectors - 1]))
+                                        : front;
+      if (onlySaturates_) return _mm512_packus_epi16(front, back);
+      const __m512i bytes = _mm512_packus_epi16(_mm512_adds_epi16(front, zeroPoint_),
+                                                _mm512_adds_epi16(back, zeroPoint_));
+      return _mm512_min_epu8(_mm512_max_epu8(bytes, low_), high_) ^ flip_;
     }
 
     __m512i zeroPoint_, low_, high_, flip_;
+    bool onlySaturates_;
   };
 };
 

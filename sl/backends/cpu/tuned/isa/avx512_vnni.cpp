@@ -8,10 +8,17 @@ struct Avx512Vnni : Avx512 {
 
   // With the intrinsic, GCC 12 copies each sum between registers at every step.
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "vm"(weights));
     return sum;
   }
-  NNSL_INLINE static int32_t addLanes(Ints sums) { return _mm512_reduce_add_epi32(__m512i(sums)); }
+  NNSL_INLINE static void zipBytes(Ints a, Ints b, Ints (&halves)[2]) {
+    halves[0] = Ints(_mm512_unpacklo_epi8(__m512i(a), __m512i(b)));
+    halves[1] = Ints(_mm512_unpackhi_epi8(__m512i(a), __m512i(b)));
+  }
+  NNSL_INLINE static void zipShorts(Ints a, Ints b, Ints (&halves)[2]) {
+    halves[0] = Ints(_mm512_unpacklo_epi16(__m512i(a), __m512i(b)));
+    halves[1] = Ints(_mm512_unpackhi_epi16(__m512i(a), __m512i(b)));
+  }
 };
 
 }  // namespace

@@ -51,6 +51,9 @@ struct Neon : Vectors<4> {
           target, veorq_u8(vminq_u8(vmaxq_u8(vcombine_u8(front, back), low_), high_), flip_),
           count);
     }
+    NNSL_INLINE void storeZipped(const Ints (&steps)[4], uint8_t* target, size_t count) const {
+      store(steps, target, count);
+    }
 
    private:
     NNSL_INLINE uint8x8_t narrow(Ints a, Ints b) const {

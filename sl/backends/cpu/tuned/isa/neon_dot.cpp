@@ -13,7 +13,14 @@ struct NeonDot : Neon {
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
     return vdotq_s32(sum, int8x16_t(inputs), int8x16_t(weights));
   }
-  NNSL_INLINE static int32_t addLanes(Ints sums) { return vaddvq_s32(sums); }
+  NNSL_INLINE static void zipBytes(Ints a, Ints b, Ints (&halves)[2]) {
+    halves[0] = Ints(vzip1q_s8(int8x16_t(a), int8x16_t(b)));
+    halves[1] = Ints(vzip2q_s8(int8x16_t(a), int8x16_t(b)));
+  }
+  NNSL_INLINE static void zipShorts(Ints a, Ints b, Ints (&halves)[2]) {
+    halves[0] = Ints(vzip1q_s16(int16x8_t(a), int16x8_t(b)));
+    halves[1] = Ints(vzip2q_s16(int16x8_t(a), int16x8_t(b)));
+  }
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
-// Depthwise convolution. Sums of 8-bit products are exact in floats, so one loop serves both kinds.
+// Depthwise convolution in floats, in which sums of 8-bit products are exact too.
 #pragma once
 
-#include "backends/cpu/tuned/loops/vectors.h"
+#include "backends/cpu/tuned/loops/finisher.h"
 
 namespace nnsl::cpu {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 template <typename S, typename T>
 void spreadRow(const RowSpread& row) {
   const T* source = static_cast<const T*>(row.source);
-  float* target = row.target;
+  float* target = static_cast<float*>(row.target);
   const size_t length = row.runLength, step = row.sourceStep;
   const ByteCoding coding = row.coding;
   for (size_t run = row.runs; run > 0; --run, source += step, target += length) {
@@ -19,47 +19,48 @@ void spreadRow(const RowSpread& row) {
   }
 }
 
-// `kTaps` is 0 for any number. Each vector of weights is used along the whole row before the next.
+// `kTaps` is 0 for any number. Each vector of weights is used along all lines before the next.
 template <typename S, typename T, size_t kTaps>
-NNSL_INLINE void convolveRow(const DepthwiseRow& row) {
+NNSL_INLINE void convolveLines(const DepthwiseLines& lines) {
   using Floats = typename S::Floats;
+  using Words = typename S::Words;
   using Sum = typename Finisher<S, T, 1>::Sum;
-  const size_t tapCount = kTaps ? kTaps : row.tapCount, length = row.length, period = row.period;
-  T* const output = static_cast<T*>(row.output);
-  const float* held[kTaps ? kTaps : 1];
-  NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) held[tap] = row.taps[tap];
-  const float* const* taps = kTaps ? held : row.taps;
+  const size_t tapCount = kTaps ? kTaps : lines.tapCount, length = lines.length,
+               period = lines.period;
   for (size_t phase = 0; phase < lesser(period, length); phase += S::kLanes) {
-    const Finisher<S, T, 1> finisher(row.epilogue, phase);
-    const Sum bias = loadWhole<Sum>(static_cast<const int32_t*>(row.epilogue.bias) + phase);
-    const float* packed = row.weights + phase * tapCount;
+    const Finisher<S, T, 1> finisher(lines.epilogue, phase);
+    const Sum bias = loadWhole<Sum>(static_cast<const int32_t*>(lines.epilogue.bias) + phase);
+    const float* packed = reinterpret_cast<const float*>(lines.weights) + phase * tapCount;
     Floats weights[kTaps ? kTaps : 1];
     NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) weights[tap] =
         loadWhole<Floats>(packed + tap * S::kLanes);
-    const auto convolve = [&](size_t offset, size_t count) __attribute__((always_inline)) {
-      Floats sum{};
-      if constexpr (sizeof(T) > 1) sum = bias;
-      NNSL_UNROLL for (size_t tap = 0; tap < tapCount; ++tap) {
-        sum = S::multiplyAdd(sum, loadWhole<Floats>(taps[tap] + offset),
-                             kTaps ? weights[tap] : loadWhole<Floats>(packed + tap * S::kLanes));
-      }
-      if constexpr (sizeof(T) > 1) {
-        finisher.store({sum}, output + offset, count);
-      } else {
-        using Words = typename S::Words;
-        finisher.store({Sum(Words(__builtin_convertvector(sum, Sum)) + Words(bias))},
-                       output + offset, count);
-      }
-    };
-    size_t offset = phase;
-    for (; offset + S::kLanes <= length; offset += period) convolve(offset, S::kLanes);
-    if (offset < length) convolve(offset, length - offset);
+    for (size_t line = 0; line < lines.count; ++line) {
+      T* const output = static_cast<T*>(lines.output) + line * length;
+      const uint8_t* held[kTaps ? kTaps : 1];
+      NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) held[tap] =
+          lines.taps[line * kTaps + tap];
+      const uint8_t* const* taps = kTaps ? held : lines.taps + line * tapCount;
+      const auto convolve = [&](size_t offset, size_t count) NNSL_LAMBDA {
+        Floats sum{};
+        if constexpr (sizeof(T) > 1) sum = bias;
+        NNSL_UNROLL for (size_t tap = 0; tap < tapCount; ++tap) {
+          sum = S::multiplyAdd(sum, loadWhole<Floats>(taps[tap] + offset * sizeof(float)),
+                               kTaps ? weights[tap] : loadWhole<Floats>(packed + tap * S::kLanes));
+        }
+        Sum sums[1][1]{{__builtin_convertvector(sum, Sum)}};
+        if constexpr (sizeof(T) == 1) sums[0][0] = Sum(Words(sums[0][0]) + Words(bias));
+        finisher.store(sums, output + offset, count);
+      };
+      size_t offset = phase;
+      for (; offset + S::kLanes <= length; offset += period) convolve(offset, S::kLanes);
+      if (offset < length) convolve(offset, length - offset);
+    }
   }
 }
 
 template <typename S, typename T>
-void depthwiseRow(const DepthwiseRow& row) {
-  row.tapCount == 9 ? convolveRow<S, T, 9>(row) : convolveRow<S, T, 0>(row);
+void depthwiseLines(const DepthwiseLines& lines) {
+  lines.tapCount == 9 ? convolveLines<S, T, 9>(lines) : convolveLines<S, T, 0>(lines);
 }
 
 }  // namespace

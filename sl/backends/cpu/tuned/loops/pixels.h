@@ -9,15 +9,6 @@ namespace {
 // With this coding a byte reads as its stored value.
 NNSL_INLINE ByteCoding storedCoding(ByteCoding coding) { return {coding.flip, coding.flip}; }
 
-// To nearest, with ties away from zero.
-template <typename S>
-NNSL_INLINE typename S::Ints roundToInts(typename S::Floats value) {
-  using Ints = typename S::Ints;
-  const Ints whole = __builtin_convertvector(value, Ints);
-  const auto rest = value - __builtin_convertvector(whole, typename S::Floats);
-  return whole + __builtin_convertvector(rest + rest, Ints);
-}
-
 template <typename S, typename T>
 void poolWindow(const PoolWindow& window) {
   using Floats = typename S::Floats;
@@ -38,7 +29,10 @@ void poolWindow(const PoolWindow& window) {
     if constexpr (sizeof(T) == 1) {
       narrowing.store({roundToInts<S>(result)}, output, count);
     } else {
-      Finisher<S, float, 1>(window.epilogue, 0).store({result}, output, count);
+      S::storeFloats(
+          output,
+          clamped(result, splat<Floats>(window.epilogue.low), splat<Floats>(window.epilogue.high)),
+          count);
     }
   });
 }

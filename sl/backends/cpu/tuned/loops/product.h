@@ -1,7 +1,7 @@
 // The matrix product behind convolutions and fully connected layers.
 #pragma once
 
-#include "backends/cpu/tuned/loops/vectors.h"
+#include "backends/cpu/tuned/loops/finisher.h"
 
 namespace nnsl::cpu {
 namespace {
@@ -53,26 +53,27 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVec
       sums[row][v] = Math::start(bias, tile.rowTerms, first + row);
     }
   }
-  const size_t rowBytes = tile.rowBytes;
-  const uint8_t* inputs = tile.rows + first * rowBytes;
+  const uint8_t* starts[kRows];
+  NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) starts[row] = tile.rows.starts[first + row];
   const uint8_t* packed = tile.weights;
-  const uint8_t* const end = inputs + tile.steps * Math::kBytes;
+  const size_t* run = tile.rows.runOffsets;
   do {
-    decltype(Math::weights(packed)) weights[kVectors];
-    NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
-        Math::weights(packed + v * S::kLanes * Math::kBytes);
-    NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) {
-      const auto input = Math::inputs(inputs + row * rowBytes);
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) sums[row][v] =
-          Math::add(sums[row][v], input, weights[v]);
-    }
-    packed += kVectors * S::kLanes * Math::kBytes;
-    inputs += Math::kBytes;
-  } while (inputs != end);
-  const size_t outputRowBytes = tile.outputRowBytes, columns = tile.columns;
-  uint8_t* const output = tile.output + first * outputRowBytes;
-  NNSL_UNROLL for (size_t row = 0; row < kRows; ++row)
-      finisher.store(sums[row], output + row * outputRowBytes, columns);
+    size_t offset = *run;
+    const size_t end = offset + tile.rows.steps * Math::kBytes;
+    do {
+      decltype(Math::weights(packed)) weights[kVectors];
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
+          Math::weights(packed + v * S::kLanes * Math::kBytes);
+      NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) {
+        const auto input = Math::inputs(starts[row] + offset);
+        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) sums[row][v] =
+            Math::add(sums[row][v], input, weights[v]);
+      }
+      packed += kVectors * S::kLanes * Math::kBytes;
+    } while ((offset += Math::kBytes) != end);
+  } while (++run != tile.rows.runOffsets + tile.rows.runs);
+  finisher.store(sums, tile.output + first * tile.outputRowBytes, tile.columns,
+                 tile.outputRowBytes);
 }
 
 template <typename S, typename T, size_t kVectors>
@@ -80,7 +81,7 @@ void multiplyTile(const TileProduct& tile) {
   // A quarter of the registers is left for the factors.
   constexpr size_t kFitting = S::kRegisters * 3 / 4 / kVectors, kRows = kFitting < 8 ? kFitting : 8;
   const Finisher<S, T, kVectors> finisher(tile.epilogue, 0);
-  const size_t count = tile.rowCount;
+  const size_t count = tile.rows.count;
   size_t row = 0;
   // The last group may overlap the one before, if that is quicker than single rows.
   for (; count >= kRows && row + (kRows + 2) / 3 <= count; row += kRows) {
@@ -102,18 +103,37 @@ void packInputs(const uint8_t* __restrict source, size_t count, ByteCoding codin
   }
 }
 
+// The sums of neighbouring lanes: those of `a`, and then those of `b`.
+template <typename Words, size_t... kLane>
+NNSL_INLINE Words addNeighbours(Words a, Words b, std::index_sequence<kLane...>) {
+  return __builtin_shufflevector(a, b, 2 * kLane...) +
+         __builtin_shufflevector(a, b, 2 * kLane + 1 ...);
+}
+
+// A vector of rows at a time, since adding up one vector's lanes alone costs as much.
 template <typename S>
-void sumRows(const uint8_t* rows, size_t rowBytes, size_t rowCount, int8_t factor, int32_t* sums) {
-  if constexpr (S::kDotForm == DotForm::UnsignedQuads || S::kDotForm == DotForm::SignedQuads) {
-    using Ints = typename S::Ints;
-    const Ints factors = splat<Ints>(int32_t(uint8_t(factor) * 0x01010101u));
-    for (size_t row = 0; row < rowCount; ++row, rows += rowBytes) {
-      Ints sum{};
-      forEachVector<S>(rowBytes / 4, [&](size_t offset, size_t count) {
-        sum = S::dot(sum, Ints(S::loadFloats(rows + 4 * offset, count)), factors);
+void sumRows(const Rows& rows, int8_t factor, int32_t* sums) {
+  using Ints = typename S::Ints;
+  using Words = typename S::Words;
+  const Ints factors = splat<Ints>(int32_t(uint8_t(factor) * 0x01010101u));
+  for (size_t first = 0; first < rows.count; first += S::kLanes) {
+    Ints partial[S::kLanes]{};
+    for (size_t run = 0; run < rows.runs; ++run) {
+      forEachVector<S>(rows.steps, [&](size_t step, size_t count) NNSL_LAMBDA {
+        const size_t offset = rows.runOffsets[run] + 4 * step;
+        NNSL_UNROLL for (size_t row = 0; row < S::kLanes; ++row) {
+          const uint8_t* start = rows.starts[lesser(first + row, rows.count - 1)];
+          partial[row] = S::dot(partial[row], Ints(S::loadFloats(start + offset, count)), factors);
+        }
       });
-      sums[row] = S::addLanes(sum);
     }
+    NNSL_UNROLL for (size_t left = S::kLanes / 2; left > 0; left /= 2) {
+      NNSL_UNROLL for (size_t i = 0; i < left; ++i) {
+        partial[i] = Ints(addNeighbours(Words(partial[2 * i]), Words(partial[2 * i + 1]),
+                                        std::make_index_sequence<S::kLanes>()));
+      }
+    }
+    std::memcpy(sums + first, partial, sizeof(Ints));
   }
 }
 

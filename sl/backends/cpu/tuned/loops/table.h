@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/tuned/loops/depthwise.h"
+#include "backends/cpu/tuned/loops/depthwise_quads.h"
 #include "backends/cpu/tuned/loops/elementwise.h"
 #include "backends/cpu/tuned/loops/pixels.h"
 #include "backends/cpu/tuned/loops/product.h"
@@ -8,14 +9,11 @@
 namespace nnsl::cpu {
 namespace {
 
-template <typename S>
-constexpr size_t kTileVectors = S::kRegisters >= 32 ? 4 : 2;
-
 template <typename S, typename T>
 constexpr NumberLoops loopsOf() {
   NumberLoops loops{{multiplyTile<S, T, 1>, multiplyTile<S, T, 2>},
                     spreadRow<S, T>,
-                    depthwiseRow<S, T>,
+                    depthwiseLines<S, T>,
                     poolWindow<S, T>,
                     blendRow<S, T>};
   if constexpr (kTileVectors<S> > 2) {
@@ -27,16 +25,25 @@ constexpr NumberLoops loopsOf() {
 
 template <typename S>
 constexpr Microkernels microkernelsOf(const char* name) {
-  return {name,
-          S::kLanes,
-          kTileVectors<S>,
-          S::kDotForm,
-          loopsOf<S, float>(),
-          loopsOf<S, uint8_t>(),
-          packInputs<S>,
-          sumRows<S>,
-          addBytes<S>,
-          combineFloats<S>};
+  Microkernels kernels{name,
+                       S::kLanes,
+                       kTileVectors<S>,
+                       S::kDotForm,
+                       loopsOf<S, float>(),
+                       loopsOf<S, uint8_t>(),
+                       packInputs<S>,
+                       nullptr,
+                       nullptr,
+                       nullptr,
+                       convert<S>,
+                       addBytes<S>,
+                       combineFloats<S>};
+  if constexpr (kHasQuads<S>) {
+    kernels.sumRows = sumRows<S>;
+    kernels.spreadQuads = spreadQuads<S>;
+    kernels.depthwiseQuads = depthwiseQuads<S>;
+  }
+  return kernels;
 }
 
 }  // namespace

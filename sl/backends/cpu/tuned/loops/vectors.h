@@ -3,17 +3,19 @@
 // Such a file describes its vectors in a type `S`, with:
 //   kLanes, kRegisters, Ints, Floats    the vectors of 32-bit lanes
 //   kDotForm, loadWeights, splatInputs, dot    one step of a quantized dot product
-//   multiplyAdd, and addLanes if the dot form is quads
+//   multiplyAdd, and if the dot form is quads, zipBytes and zipShorts within each 128 bits
 //   loadFloats, storeFloats, loadBytes    `count` lanes, touching nothing beyond them
-//   Narrowing    rounds up to four vectors of steps from the zero point into bytes
+//   Narrowing    turns up to four vectors of steps from the zero point into bytes
 //   Rescaler    applies a Multiplier in each lane, exactly
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/tuned/microkernels.h"
 
 #define NNSL_INLINE [[gnu::always_inline]] inline
+#define NNSL_LAMBDA __attribute__((always_inline))
 #define NNSL_UNROLL _Pragma("GCC unroll 16")
 
 namespace nnsl::cpu {
@@ -98,66 +100,39 @@ NNSL_INLINE void forEachVector(size_t length, Visit visit) {
   if (offset < length) visit(offset, length - offset);
 }
 
-// Turns up to `kVectors` vectors of sums into outputs.
-template <typename S, typename T, size_t kVectors>
-class Finisher;
+template <typename S>
+constexpr bool kHasQuads =
+    S::kDotForm == DotForm::UnsignedQuads || S::kDotForm == DotForm::SignedQuads;
 
-template <typename S, size_t kVectors>
-class Finisher<S, float, kVectors> {
- public:
-  using Sum = typename S::Floats;
+template <typename S>
+constexpr size_t kTileVectors = S::kRegisters >= 32 ? 4 : 2;
 
-  NNSL_INLINE Finisher(const Epilogue& epilogue, size_t)
-      : low_(splat<Sum>(epilogue.low)), high_(splat<Sum>(epilogue.high)) {}
+// To nearest, with ties away from zero.
+template <typename S>
+NNSL_INLINE typename S::Ints roundToInts(typename S::Floats value) {
+  using Ints = typename S::Ints;
+  const Ints whole = __builtin_convertvector(value, Ints);
+  const auto rest = value - __builtin_convertvector(whole, typename S::Floats);
+  return whole + __builtin_convertvector(rest + rest, Ints);
+}
 
-  NNSL_INLINE void store(const Sum (&sums)[kVectors], void* output, size_t count) const {
-    NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      S::storeFloats(static_cast<float*>(output) + v * S::kLanes, clamped(sums[v], low_, high_),
-                     v + 1 < kVectors ? S::kLanes : count - v * S::kLanes);
-    }
+// Stores `make(offset, count)` for each vector of a list. Narrowing is cheaper for several at once.
+template <typename S, typename Make>
+NNSL_INLINE void narrowEach(const typename S::Narrowing& narrowing, uint8_t* output, size_t length,
+                            Make make) {
+  constexpr size_t kBatch = kTileVectors<S> * S::kLanes;
+  size_t offset = 0;
+  for (; offset + kBatch <= length; offset += kBatch) {
+    typename S::Ints steps[kTileVectors<S>];
+    NNSL_UNROLL for (size_t v = 0; v < kTileVectors<S>; ++v) steps[v] =
+        make(offset + v * S::kLanes, S::kLanes);
+    narrowing.store(steps, output + offset, kBatch);
   }
-
- private:
-  Sum low_, high_;
-};
-
-template <typename S, size_t kVectors>
-class Finisher<S, uint8_t, kVectors> {
- public:
-  using Sum = typename S::Ints;
-
-  // `first` is the first lane's place in the epilogue's lists.
-  NNSL_INLINE Finisher(const Epilogue& epilogue, size_t first)
-      : narrowing_(epilogue.bytes),
-        isPlain_(!epilogue.rescaling.raises && !epilogue.rescaling.keepsNegatives),
-        raises_(epilogue.rescaling.raises) {
-    NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      const size_t lane = first + v * S::kLanes;
-      rescalers_[v] = typename S::Rescaler(loadWhole<Sum>(epilogue.rescaling.mantissas + lane),
-                                           loadWhole<Sum>(epilogue.rescaling.exponents + lane),
-                                           epilogue.rescaling.roundsOnce);
-    }
+  for (; offset < length; offset += S::kLanes) {
+    const size_t count = lesser(length - offset, S::kLanes);
+    narrowing.store({make(offset, count)}, output + offset, count);
   }
-
-  NNSL_INLINE void store(const Sum (&sums)[kVectors], void* output, size_t count) const {
-    Sum steps[kVectors];
-    if (isPlain_) {
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) steps[v] =
-          rescalers_[v].template apply<false>(sums[v]);
-    } else {
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-        steps[v] =
-            rescalers_[v].template apply<true>(raises_ ? rescalers_[v].raise(sums[v]) : sums[v]);
-      }
-    }
-    narrowing_.store(steps, static_cast<uint8_t*>(output), count);
-  }
-
- private:
-  typename S::Rescaler rescalers_[kVectors];
-  typename S::Narrowing narrowing_;
-  bool isPlain_, raises_;
-};
+}
 
 }  // namespace
 }  // namespace nnsl::cpu
