@@ -35,7 +35,7 @@ def folder(models, tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", filter(runnable, PAGES))
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)))
 def test_a_pages_commands_run(npu, htp, run, folder, page):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     stop = "trap 'nnsl board stop >/dev/null 2>&1 || true' EXIT\n"
