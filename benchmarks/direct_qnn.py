@@ -5,7 +5,6 @@ python -m benchmarks.direct_qnn EXPORT INPUT.npy OUTPUT.npy
 
 import ctypes as c
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,18 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.building import built, compiled
 from nnsl import sdk
 
 _SOC_MODELS = {"SM8550": 43, "SM8650": 57}
 _TYPES = {"uint8": 0x408, "int8": 0x308, "float32": 0x232}
-
-
-def _built(source: Path, target: Path) -> Path:
-    flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    subprocess.run(
-        ["c++", *flags, source.name, "-ldl", "-o", target], cwd=source.parent, check=True
-    )
-    return target
 
 
 def _check(succeeded: object, step: str) -> None:
@@ -43,15 +35,14 @@ class DirectModel:
         (soc,) = (model for name, model in _SOC_MODELS.items() if name in record["target"])
         emulator = sdk.sdk_folder(sdk.Sdk.QNN) / sdk.PACKAGES[sdk.Sdk.QNN].marker
         with tempfile.TemporaryDirectory() as scratch:
-            source = Path(__file__).with_suffix(".cpp")
-            self._calls = calls = c.CDLL(str(_built(source, Path(scratch, "direct.so"))))
+            self._calls = calls = compiled(Path(__file__).with_suffix(".cpp"))
             calls.direct_open.restype = c.c_void_p
             for function in (calls.direct_compose, calls.direct_restore, calls.direct_run):
                 function.restype = c.c_bool
             self._handle = c.c_void_p(calls.direct_open(bytes(emulator), soc))
             _check(self._handle, "start")
             if export.is_dir():
-                library = _built(export / "model.cpp", Path(scratch, "model.so"))
+                library = built(export / "model.cpp", Path(scratch, "model.so"))
                 _check(calls.direct_compose(self._handle, bytes(library)), "compose the model")
             else:
                 self._restore(export.read_bytes(), record)

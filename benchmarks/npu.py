@@ -6,7 +6,6 @@ Float models are relaxed. A start is all from the first operand to the finished 
 """
 
 import argparse
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from nnsl_native import core
 
 import nnsl
 from benchmarks.direct_qnn import DirectModel
+from benchmarks.timing import in_turns
 from nnsl.export import Format, export_model
 from nnsl.inputs import noise_inputs
 from nnsl.paths import Binary, binary_path
@@ -27,22 +27,18 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def in_turns(first: Callable[[], object], second: Callable[[], object], rounds: int) -> str:
+def cells_of(first: Callable[[], object], second: Callable[[], object], rounds: int) -> str:
     """Return both medians in ms, and the first's time as a multiple of the second's."""
     first(), second()
-    pairs = [
-        (seconds(first), seconds(second)) if turn % 2 else (seconds(second), seconds(first))[::-1]
-        for turn in range(rounds)
-    ]
-    one, other = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
-    low, ratio, high = statistics.quantiles([a / b for a, b in pairs], n=4)
-    return f"{one:.1f} | {other:.1f} | {ratio:.3f} ({low:.3f} to {high:.3f})"
+    found = in_turns(lambda: seconds(first), lambda: seconds(second), rounds)
+    (one, other), (low, ratio, high) = found.medians, found.quartiles
+    return f"{one * 1e3:.1f} | {other * 1e3:.1f} | {ratio:.3f} ({low:.3f} to {high:.3f})"
 
 
 def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
     model = nnsl.load_tflite(path, relaxed=True)
     library, draft = core.Library(str(binary_path(Binary.LIBRARY))), model.draft()
-    cells = in_turns(
+    cells = cells_of(
         lambda: library.compile(draft, [device], None, b""),
         lambda: library.compile(draft, [device], str(scratch), bytes(32)),
         max(rounds // 4, 2),
@@ -52,7 +48,7 @@ def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
         ours, theirs = model.compile(device, cache_dir=scratch), DirectModel(scratch / "context")
         ours = model.compile(device, cache_dir=scratch)  # both sides load a context binary
         (values,) = noise_inputs(ours.input_types)
-        cells += " | " + in_turns(lambda: ours(values), lambda: theirs(values), rounds)
+        cells += " | " + cells_of(lambda: ours(values), lambda: theirs(values), rounds)
     return f"| {path.stem} | {cells} |"
 
 

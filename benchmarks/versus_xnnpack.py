@@ -1,81 +1,136 @@
-"""Times models on nnsl-cpu and on TFLite's XNNPACK, in turns, in one process.
+"""Times models through TFLite's NNAPI delegate on nnsl-cpu, and on XNNPACK, in turns.
 
-    python benchmarks/versus_xnnpack.py [--threads N] [--rounds N] MODEL.tflite...
+    python -m benchmarks.versus_xnnpack [--threads N]... [--rounds N] [MODEL.tflite...]
 
-Needs ai-edge-litert. Both sides are called from Python with an array in and arrays out.
+By default it takes the shared models, at one thread and at two. docs/results.md gives the method.
 """
 
 import argparse
+import ctypes
+import math
+import multiprocessing
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-from ai_edge_litert.interpreter import Interpreter
+from typing import TypeVar
 
 import nnsl
-from nnsl.inputs import noise_inputs
+from benchmarks import litert
+from benchmarks.timing import Comparison, in_turns, native, processor
 
-_ROUND_SECONDS = 0.05
-# Lets the other side's idle threads stop spinning.
-_PAUSE_SECONDS = 0.03
+T = TypeVar("T")
 
-
-def median_seconds(run: Callable[[], object]) -> float:
-    time.sleep(_PAUSE_SECONDS)
-    run()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < _ROUND_SECONDS:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+_MADV_POPULATE_READ = 22
 
 
-def compare(path: Path, threads: int, rounds: int) -> float:
-    """Print a row, and return the median ratio of our time to XNNPACK's."""
-    compiled = nnsl.load_tflite(path).compile("nnsl-cpu")
-    inputs = noise_inputs(compiled.input_types)
-    peer = Interpreter(str(path), num_threads=threads)
-    peer.allocate_tensors()
-    slots = [
-        [detail["index"] for detail in side]
-        for side in (peer.get_input_details(), peer.get_output_details())
-    ]
+def in_fresh_process(function: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
 
-    def run_peer() -> object:
-        for index, values in zip(slots[0], inputs, strict=True):
-            peer.set_tensor(index, values)
-        peer.invoke()
-        return [peer.get_tensor(index) for index in slots[1]]
 
-    pairs = [
-        (median_seconds(lambda: compiled(*inputs)), median_seconds(run_peer)) for _ in range(rounds)
-    ]
-    ratios = [ours / theirs for ours, theirs in pairs]
-    ours, theirs = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
-    low, ratio, high = statistics.quantiles(ratios, n=4)
-    print(
-        f"| {path.stem} | {ours:.3f} | {theirs:.3f} | {ratio:.2f} ({low:.2f} to {high:.2f}) |",
-        flush=True,
-    )
-    return ratio
+def _kibibytes(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def start_cost(path: Path, is_ours: bool) -> tuple[float, float]:
+    """Return the seconds to a ready interpreter, and how far it and a run raise the peak in MiB."""
+    os.environ["NNSL_THREADS"] = "1"
+    model, libc = path.read_bytes(), ctypes.CDLL(None)
+    delegate = litert.nnapi_delegate() if is_ours else None
+    # Both sides start with all code mapped, and with no freed memory to reuse.
+    for mapping in re.finditer(r"^(\w+)-(\w+) r.* /", Path("/proc/self/maps").read_text(), re.M):
+        first, end = (int(each, 16) for each in mapping.groups())
+        libc.madvise(ctypes.c_size_t(first), ctypes.c_size_t(end - first), _MADV_POPULATE_READ)
+    libc.malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before, start = _kibibytes("VmRSS"), time.perf_counter()
+    interpreter = litert.started(model, 1, delegate)
+    seconds = time.perf_counter() - start
+    interpreter.invoke()
+    return seconds, (_kibibytes("VmHWM") - before) / 1024
+
+
+def seconds_at_peak(path: Path) -> float:
+    """Return what a core would need for the model's multiplications with weights alone."""
+    rates = [max(native().peak_rate(of_bytes) for _ in range(5)) for of_bytes in (False, True)]
+    seconds = 0.0
+    for operation in nnsl.load_tflite(path).operations:
+        name, output = operation.type.name, operation.outputs[0].type
+        rows = math.prod(output.shape[:-1])
+        if name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+            weights = operation.inputs[1:2]
+        else:
+            weights = operation.inputs[1:9] * name.endswith("LSTM")
+        products = rows * sum(math.prod(each.type.shape) for each in weights)
+        seconds += products / (rates[output.dtype.itemsize == 1] or math.nan)
+    return seconds
+
+
+def run_times(path: Path, threads: int, rounds: int) -> Comparison:
+    os.environ["NNSL_THREADS"] = str(threads)
+    model, delegate = path.read_bytes(), litert.nnapi_delegate()
+    ours, theirs = litert.started(model, threads, delegate), litert.started(model, threads)
+    if len(delegate.plan) > 2:
+        print(f"{path.stem}: TFLite runs {len(delegate.plan)} nodes")
+    return in_turns(litert.invoke_call(ours).round, litert.invoke_call(theirs).round, rounds)
+
+
+def _print_means(columns: list[list[Comparison]]) -> None:
+    means = (statistics.geometric_mean(each.quartiles[1] for each in column) for column in columns)
+    print("\nGeometric mean of the ratios:", ", ".join(f"{mean:.2f}" for mean in means), flush=True)
+
+
+def print_runs(paths: list[Path], threads: int, rounds: int) -> None:
+    print(f"\n| {threads} thread(s) | nnsl-cpu, ms | XNNPACK, ms | Ratio (quartiles) | Of peak |")
+    column = []
+    for path in paths:
+        column.append(found := in_fresh_process(run_times, path, threads, rounds))
+        ours, theirs = found.medians
+        share = seconds_at_peak(path) / threads / ours
+        times = f"{ours * 1e3:.4g} | {theirs * 1e3:.4g}"
+        print(f"| {path.stem} | {times} | {found} | {share:.0%} |", flush=True)
+    _print_means([column])
+
+
+def print_starts(paths: list[Path], rounds: int) -> None:
+    print("\n| Start | Ours, ms | XNNPACK | Ratio | Ours, MiB | XNNPACK | Ratio |")
+    columns: list[list[Comparison]] = [[], []]
+    for path in paths:
+        costs = [
+            [in_fresh_process(start_cost, path, is_ours) for is_ours in (True, False)]
+            for _ in range(rounds)
+        ]
+        cells = []
+        for kind, unit in enumerate((1e3, 1)):
+            columns[kind].append(found := Comparison([(a[kind], b[kind]) for a, b in costs]))
+            cells += [*(f"{each * unit:.2f}" for each in found.medians), str(found)]
+        print(f"| {path.stem} | {' | '.join(cells)} |", flush=True)
+    _print_means(columns)
+
+
+def _version() -> str:
+    return nnsl.devices()[0].version
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("models", nargs="+", type=Path)
-    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("--threads", type=int, action="append")
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
-    os.environ["NNSL_THREADS"] = str(options.threads)
-    print(f"nnsl-cpu {nnsl.devices()[0].version}, {options.threads} thread(s)\n")
-    print("| Model | nnsl-cpu, ms | XNNPACK, ms | Ratio (quartiles) |\n| --- | ---: | ---: | --- |")
-    ratios = [compare(path, options.threads, options.rounds) for path in options.models]
-    print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
+    os.environ["NNSL_DEVICES"] = "nnsl-cpu"
+    paths = options.models or sorted(litert.shared_data().glob("models/*.tflite"))
+    litert.client(), native()
+    print(f"nnsl-cpu {in_fresh_process(_version)} on {processor()}")
+    for threads in options.threads or (1, 2):
+        print_runs(paths, threads, options.rounds)
+    print_starts(paths, options.rounds)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from devboard.errors import MissingFileError
 from devboard.layout import PROBE, RUN_FOLDER, Deployment
 from nnsl.boards import find_board
 from nnsl.deploying import installed_bundle
-from nnsl.errors import InputError, LibraryError, SetupError
+from nnsl.errors import InputError, LibraryError, NnslError, SetupError
 from nnsl.model import Array, Model
 from nnsl.paths import Binary, binary_path
 from nnsl.vectors.cases import Case, encode_cases
@@ -50,6 +50,20 @@ class Answer:
     compile_seconds: float = 0.0
     run_seconds: float = 0.0
 
+    def error(self) -> NnslError:
+        if self.is_refusal:
+            return InputError(self.failure)
+        return LibraryError("OP_FAILED", self.failure)
+
+
+@dataclass(frozen=True)
+class Timings:
+    """In nanoseconds. Each run is its start on the monotonic clock, and its length."""
+
+    start: int
+    first_run: int
+    runs: list[tuple[int, int]]
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -65,7 +79,7 @@ class Probe:
 
     def devices(self) -> dict[str, Any]:
         """Return what `nnsl-service --list-devices` says."""
-        done = self._call([self.service, "--library", self.library, "--list-devices"], self.seconds)
+        done = self.call([self.service, "--library", self.library, "--list-devices"], self.seconds)
         lines = [line for line in done.text.splitlines() if line.startswith('{"devices":')]
         if not lines:
             raise SetupError(done.message.partition("nnsl-service: ")[2] or _ending(done.status, 0))
@@ -75,11 +89,7 @@ class Probe:
         """Return, for each operation, why the device does not support it, or None."""
         (answer,) = self._answers("ask", [(model, [None] * len(model.inputs))], [device])
         if isinstance(answer, Answer):
-            raise (
-                InputError(answer.failure)
-                if answer.is_refusal
-                else LibraryError("OP_FAILED", answer.failure)
-            )
+            raise answer.error()
         return [_counted(answer).decode(errors="replace") or None for _ in model.operations]
 
     def run(
@@ -91,31 +101,51 @@ class Probe:
             for (model, _), each in answers
         ]
 
+    def time(
+        self,
+        job: tuple[Model, Sequence[Array]],
+        device: str,
+        *,
+        warm_ups: int = 0,
+        runs: int = 0,
+        seconds: float = 0,
+        measures_steps: bool = False,
+        cache: str | None = None,
+    ) -> Timings:
+        """Start in a fresh process and run once; then warm up and time, each for `seconds`."""
+        plan = [warm_ups, runs, round(seconds * 1e3), int(measures_steps), *filter(None, [cache])]
+        (answer,) = self._answers(",".join(map(str, ["time", *plan])), [job], [device], seconds)
+        if isinstance(answer, Answer):
+            raise answer.error()
+        start, first_run = _numbers(answer, "QQ")
+        return Timings(start, first_run, list(struct.iter_unpack("<QQ", answer.read())))
+
     def _answers(
         self,
         verb: str,
         jobs: Sequence[tuple[Model, Sequence[Array | None]]],
         devices: Sequence[str],
+        spare_seconds: float = 0,
     ) -> Iterator[io.BytesIO | Answer]:
         cases, answers, done_count = f"{self.folder}/cases", f"{self.folder}/answers", 0
         empty = np.zeros(0, np.uint8)
-        self._write(
+        self.write(
             cases,
             encode_cases(
                 [Case("", model, inputs, [empty] * len(model.outputs)) for model, inputs in jobs]
             ),
         )
         while done_count < len(jobs):
-            self._write(answers, b"")
+            self.write(answers, b"")
             numbers = str(done_count), str(math.ceil(self.seconds))
-            done = self._call(
+            done = self.call(
                 [self.program, verb, self.library, cases, *numbers, answers, *devices],
-                self.seconds * (len(jobs) + 2) + 30,
+                self.seconds * (len(jobs) + 4) + 2 * spare_seconds + 30,
             )
             if done.status in (_BAD_INPUT, _CANNOT_RUN) and "nnsl-probe: " in done.message:
                 cause = done.stderr.decode(errors="replace").rpartition("nnsl-probe: ")[2].strip()
                 raise (InputError if done.status == _BAD_INPUT else SetupError)(cause)
-            stream = io.BytesIO(self._read(answers))
+            stream = io.BytesIO(self.read(answers))
             with suppress(struct.error):  # the file ends, perhaps within an answer
                 while True:
                     answer = io.BytesIO(_counted(stream))
@@ -133,7 +163,7 @@ class Probe:
                 done_count += 1
                 yield Answer(failure=_ending(done.status, self.seconds))
 
-    def _call(self, command: list[str], timeout: float) -> CommandResult:
+    def call(self, command: list[str], timeout: float) -> CommandResult:
         if self.board:
             return self.board.run(command, env=self.environment, timeout=timeout, check=False)
         try:
@@ -152,14 +182,21 @@ class Probe:
             done.stderr,
         )
 
-    def _write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes) -> None:
         if self.board:
             self.board.push(content, path)
         else:
             Path(path).write_bytes(content)
 
-    def _read(self, path: str) -> bytes:
-        with suppress(MissingFileError):
+    def bring(self, file: Path, name: str) -> str:
+        """Return the path at which a program there finds a file of this machine."""
+        if not self.board:
+            return str(file.absolute())
+        self.board.push(file, target := f"{self.folder}/{name}", 0o755)
+        return target
+
+    def read(self, path: str) -> bytes:
+        with suppress(MissingFileError, FileNotFoundError):
             return self.board.read(path) if self.board else Path(path).read_bytes()
         return b""
 

@@ -21,6 +21,7 @@ _MODULES = {
     "doctor": "doctor",
     "models": "devices run",
     "analysis": "explain compare export",
+    "bench": "bench",
     "android": "build patches",
     "documents": "vintf linker",
     "boards": "board",

@@ -1,0 +1,19 @@
+"""Builds the benchmarks' C++ files, each as a shared library."""
+
+import ctypes
+import subprocess
+import tempfile
+from pathlib import Path
+
+
+def built(source: Path, target: Path, *flags: str) -> Path:
+    options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", *flags]
+    subprocess.run(
+        ["c++", *options, source.name, "-ldl", "-o", target], cwd=source.parent, check=True
+    )
+    return target
+
+
+def compiled(source: Path, *flags: str) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as scratch:
+        return ctypes.CDLL(str(built(source, Path(scratch, "built.so"), *flags)))

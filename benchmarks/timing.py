@@ -1,0 +1,79 @@
+"""Times two things in turns, with the loops of native.cpp."""
+
+import ctypes as c
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.building import compiled
+
+_ROUND_SECONDS = 0.04
+# Lets the other side's idle threads stop spinning.
+_PAUSE_SECONDS = 0.03
+
+
+@functools.cache
+def native() -> c.CDLL:
+    library = compiled(Path(__file__).with_name("native.cpp"), "-march=native")
+    library.time_calls.argtypes = [c.c_void_p, c.c_void_p, c.c_void_p, c.c_long]
+    library.time_calls.restype = library.peak_rate.restype = c.c_double
+    return library
+
+
+@dataclass(frozen=True)
+class Call:
+    """The addresses of a C function that returns 0, and of its arguments."""
+
+    function: int
+    first: int
+    second: int = 0
+
+    def seconds(self, count: int) -> float:
+        each: float = native().time_calls(self.function, self.first, self.second, count)
+        if each < 0:
+            raise RuntimeError("a timed call failed")
+        return each
+
+    def round(self) -> float:
+        """Return the median time of one call, over batches that each outlast a clock's tick."""
+        time.sleep(_PAUSE_SECONDS)
+        self.seconds(1)
+        count = max(1, round(2e-4 / self.seconds(2)))
+        times: list[float] = []
+        while len(times) < 3 or sum(times) * count < _ROUND_SECONDS:
+            times.append(self.seconds(count))
+        return statistics.median(times)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Pairs of our figure and the peer's."""
+
+    pairs: Sequence[tuple[float, float]]
+
+    @property
+    def medians(self) -> list[float]:
+        return [statistics.median(side) for side in zip(*self.pairs, strict=True)]
+
+    @property
+    def quartiles(self) -> list[float]:
+        return statistics.quantiles([ours / theirs for ours, theirs in self.pairs], n=4)
+
+    def __str__(self) -> str:
+        low, ratio, high = self.quartiles
+        return f"{ratio:.2f} ({low:.2f} to {high:.2f})"
+
+
+def in_turns(ours: Callable[[], float], theirs: Callable[[], float], rounds: int) -> Comparison:
+    return Comparison(
+        [(ours(), theirs()) if turn % 2 else (theirs(), ours())[::-1] for turn in range(rounds)]
+    )
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
+    facts = {name.strip(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
+    return f"{facts.get('model name')} (family {facts.get('cpu family')})"

@@ -1,0 +1,109 @@
+"""`nnsl bench`."""
+
+import json
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cts_runner.results import printable
+from nnsl import bench as timing
+from nnsl.benchmark_model import FallbackError, ToolResult, run_tool
+from nnsl.cli.models import Device, Image, InputFiles, Library, ModelFile, OnBoard, Relaxed
+from nnsl.cli.options import Json, Option, print_json
+from nnsl.cli.status import ExitStatus
+from nnsl.errors import InputError
+from nnsl.inputs import model_inputs
+from nnsl.probe import DEFAULT_SECONDS, Place
+from nnsl.tflite_import import load_tflite
+
+commands = typer.Typer()
+
+
+@commands.command()
+def bench(
+    model: ModelFile,
+    flags: Annotated[
+        list[str] | None, typer.Argument(help="After `--`, further flags for benchmark_model.")
+    ] = None,
+    device: Device = "nnsl-cpu",
+    tool: Annotated[
+        Path | None, Option("--benchmark-model", help="Time it with this build of TFLite's tool.")
+    ] = None,
+    runs: Annotated[int, Option(min=1, max=timing.MAX_RUNS)] = timing.Plan.runs,
+    warm_up: Annotated[int, Option(min=0, max=timing.MAX_RUNS)] = timing.Plan.warm_ups,
+    seconds: Annotated[
+        float, Option(min=0, max=timing.MAX_SECONDS, help="Stop timing after so long.")
+    ] = timing.Plan.seconds,
+    timeout: Annotated[float, Option(min=1, help="Seconds for one run.")] = DEFAULT_SECONDS,
+    trace: Annotated[Path | None, Option(help="Write a Perfetto trace to this file.")] = None,
+    image: Image = None,
+    files: InputFiles = None,
+    relaxed: Relaxed = False,
+    library: Library = None,
+    serial: OnBoard = None,
+    as_json: Json = False,
+) -> None:
+    """Time a model on a device: its start, its runs and each operation."""
+    place, plan = Place(library, serial, timeout), timing.Plan(warm_up, runs, seconds)
+    if tool:
+        if trace or image or files:
+            raise InputError("--trace, --image and --input do not go with --benchmark-model")
+        try:
+            result = run_tool(tool, model, device, place, plan, relaxed=relaxed, flags=flags or ())
+        except FallbackError as error:
+            typer.echo(printable(f"nnsl: {error}"), err=True)
+            raise typer.Exit(ExitStatus.FAILED) from None
+        print_json({"device": device} | asdict(result)) if as_json else _print_tool(result, device)
+        return
+    if flags:
+        raise InputError(f"{flags[0]} is for benchmark_model: name it with --benchmark-model")
+    loaded = load_tflite(model, relaxed=relaxed)
+    found = timing.bench(loaded, model_inputs(loaded, image, files or ()), device, place, plan)
+    if as_json:
+        document = asdict(found) | {"percentiles": found.percentiles()}
+        del document["profile"]
+        print_json({"device": device} | document)
+    else:
+        _print_operations(found, len(loaded.operations))
+        _print_times(found, device)
+    if trace:
+        trace.write_text(json.dumps(timing.perfetto_trace(found, device)))
+
+
+def _listed(times: dict[str, float]) -> str:
+    return ", ".join(f"{name} {seconds * 1e3:.3f}" for name, seconds in times.items())
+
+
+def _print_operations(found: timing.Benchmark, count: int) -> None:
+    if not found.operations:
+        print("The device does not tell the time of each operation.")
+        return
+    total = sum(each.seconds for each in found.operations) or 1
+    by_type: dict[str, float] = defaultdict(float)
+    print(f"{'#':>4} {'operation':<29}{'output':<28}{'ms':>9}{'share':>8}")
+    for each in found.operations:
+        by_type[each.type] += each.seconds
+        times = f"{each.seconds * 1e3:9.4f}{each.seconds / total:8.1%}"
+        print(f"{each.index:4} {each.type:<29}{each.output:<28}{times}")
+    for name, seconds in sorted(by_type.items(), key=lambda pair: -pair[1]):
+        print(f"{'all':>4} {name:<57}{seconds * 1e3:9.4f}{seconds / total:8.1%}")
+    if gone := count - len(found.operations):
+        print(f"{gone} more operation(s) are folded, fused into another, or move no data.")
+
+
+def _print_times(found: timing.Benchmark, device: str) -> None:
+    for name, start in (("Cold", found.cold), ("Cached", found.cached)):
+        times = start and f"{start.compile * 1e3:.2f} ms, and {start.first_run * 1e3:.3f} ms to run"
+        print(f"{name} start: {times or 'the device writes no cache'}")
+    print(f"{device}, {len(found.run_seconds)} runs, in ms: {_listed(found.percentiles())}")
+
+
+def _print_tool(result: ToolResult, device: str) -> None:
+    nodes = "{} of {} nodes".format(*result.nodes) if result.nodes else "some nodes"
+    share = f"{device} ({nodes} in {result.partitions} partition(s)) and TFLite's CPU kernels"
+    print(f"Start: {result.init * 1e3:.2f} ms, and {result.first_run * 1e3:.3f} ms to run")
+    times = _listed({"mean": result.mean} | result.statistics)
+    print(f"{f'{device} alone' if result.is_whole else share}, in ms: {times}")

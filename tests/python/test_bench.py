@@ -1,0 +1,139 @@
+"""No build of benchmark_model is at hand, so its output is written here after TFLite's sources."""
+
+import json
+import shlex
+
+import pytest
+
+from nnsl.benchmark_model import FallbackError, read_output
+from nnsl.errors import SetupError
+
+MODEL = "mobilenet_v1_0.25_128_quant.tflite"
+CREATED = "INFO: STARTING!\nINFO: NNAPI delegate created.\n"
+REPLACED = (
+    "VERBOSE: Replacing {} out of 64 node(s) with delegate (TfLiteNnapiDelegate) node, "
+    "yielding 2 partitions for {}.\n"
+)
+APPLIED = "INFO: Explicitly applied {} delegate, and the model graph will be {}.\n"
+WHOLE = APPLIED.format("NNAPI", "completely executed by the delegate")
+PARTLY = APPLIED.format("NNAPI", "partially executed by the delegate w/ 2 delegate kernels")
+TIMES = (
+    "INFO: count=9 first=9100 curr=4100 min=4000 max=9100 avg=4700 std=1500{0}\n\n"
+    "INFO: count=250 first=4020 curr=3990 min=3900 max=4400 avg=4002.5 std=61{0}\n\n"
+    "INFO: Inference timings in us: Init: 1.25e+06, First inference: 9100, "
+    "Warmup (avg): 4700, Inference (avg): 4002.5\n"
+    "INFO: Memory footprint delta from the start of the tool (MB): init=8.5 overall=9\n"
+)
+OLD_TIMES, NEW_TIMES = TIMES.format(""), TIMES.format(" p5=3950 median=4000 p95=4100")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("graph", "times", "more"),
+    [
+        ("the whole graph", OLD_TIMES, {}),
+        ("subgraph 0", NEW_TIMES, {"median": 0.004, "p95": 0.0041}),
+    ],
+)
+def test_old_and_new_output_is_read(graph, times, more, ending):
+    found = read_output(
+        (CREATED + REPLACED.format(64, graph) + WHOLE + times).replace("\n", ending)
+    )
+    assert (found.init, found.first_run, found.mean, found.runs) == (1.25, 0.0091, 0.0040025, 250)
+    assert found.statistics == {"min": 0.0039, "max": 0.0044} | more
+    assert (found.is_whole, found.partitions, found.nodes) == (True, 1, (64, 64))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("WARN: Couldn't load NNAPI support library from path: /x.so\n", "did not load"),
+        (
+            "ERROR: Could not find the specified NNAPI accelerator: npu. Must be one of: {a}.\n",
+            "no such",
+        ),
+        (
+            "INFO: Though NNAPI delegate is explicitly applied, the model graph will not be "
+            "executed by the delegate.\n",
+            "took nothing",
+        ),
+        (
+            "ERROR: Restored original execution plan after delegate application failure.\n",
+            "compile",
+        ),
+        (WHOLE + "ERROR: NN API returned error ANEURALNETWORKS_OP_FAILED at line 1.\n", "call"),
+        (APPLIED.format("XNNPACK", "completely executed by the delegate"), "ran on XNNPACK"),
+        (PARTLY + APPLIED.format("GPU", "completely executed by the delegate"), "NNAPI and GPU"),
+        ("", "no delegate"),
+    ],
+)
+def test_a_time_that_is_not_the_devices_is_refused(lines, cause):
+    with pytest.raises(FallbackError, match=cause):
+        read_output(lines + NEW_TIMES)
+
+
+def test_output_without_timings_gives_its_error():
+    with pytest.raises(SetupError, match="Could not open"):
+        read_output("ERROR: Could not open 'm'.\nERROR: Benchmarking failed.\n")
+
+
+@pytest.fixture
+def bench_on_board(run_nnsl, board, tmp_path):
+    """Its tool prints `output` if it finds the model and the library, and notes its flags."""
+    model = tmp_path / "a $(model).tflite"
+    model.write_text("weights")
+
+    def run(output, *more):
+        (tool := tmp_path / "tool").write_text(
+            'printf "%s\\n" "$@" >/data/local/tmp/flags\n'
+            f'grep -q weights "${{1#*=}}" && [ -f "${{3#*=}}" ] && echo {shlex.quote(output)} >&2\n'
+        )
+        return run_nnsl("bench", model, "-s", board.serial, "--benchmark-model", tool, *more)
+
+    return run
+
+
+def test_on_a_board_a_partial_delegation_stands_beside_the_time(bench_on_board, board):
+    output = CREATED + REPLACED.format(61, "subgraph 0") + PARTLY + NEW_TIMES
+    done = bench_on_board(output, "--relaxed", "--", "--num_runs=7", "--note=a b;c")
+    assert done.returncode == 0, done.stderr
+    last = done.stdout.splitlines()[-1]
+    assert "61 of 64 nodes in 2 partition(s)" in last and "median 4.000" in last
+    flags = board.read("/data/local/tmp/flags").decode().splitlines()
+    wanted = {"--use_nnapi=true", "--nnapi_accelerator_name=nnsl-cpu", "--nnapi_allow_fp16=true"}
+    assert wanted | {"--use_xnnpack=false", "--note=a b;c"} <= set(flags)
+    assert [each for each in flags if "num_runs" in each] == ["--num_runs=7"]
+    assert board.run(["ls", "/data/local/tmp"]).text == "flags"
+
+
+def test_on_a_board_a_failed_load_prints_no_time(bench_on_board):
+    done = bench_on_board("WARN: Couldn't load NNAPI support library from path: x\n" + NEW_TIMES)
+    assert (done.returncode, done.stdout) == (1, "") and "did not load" in done.stderr
+    assert "itself" in bench_on_board("", "--", "--use_nnapi=false").stderr
+
+
+@pytest.mark.parametrize("on_board", [False, True])
+def test_each_operation_is_timed_within_its_run(run_nnsl, models, tmp_path, request, on_board):
+    place = ["-s", request.getfixturevalue("board").serial] if on_board else []
+    trace = tmp_path / "trace.json"
+    done = run_nnsl("bench", models / MODEL, "--runs", 7, "--json", "--trace", trace, *place)
+    found = json.loads(done.stdout)
+    assert len(found["run_seconds"]) == 7 and found["cached"]["compile"] > 0
+    assert found["percentiles"]["p50"] == sorted(found["run_seconds"])[3]
+    types = [each["type"] for each in found["operations"]]
+    assert (types.count("CONV_2D"), types.count("DEPTHWISE_CONV_2D")) == (15, 13)
+    assert "RESHAPE" not in types
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert [each["name"] for each in events] == ["run on nnsl-cpu", *types] * 7
+    for each in events:
+        if "args" not in each:
+            whole = each
+        assert whole["ts"] <= each["ts"] and each["ts"] + each["dur"] <= whole["ts"] + whole["dur"]
+
+
+def test_an_npu_is_timed_as_a_whole_and_only_if_it_takes_the_model(run_nnsl, models, htp):
+    done = run_nnsl("bench", models / "ad01_int8.tflite", "--device", htp, "--seconds", 0)
+    assert "does not tell" in done.stdout and "qnn-htp, 1 runs" in done.stdout
+    assert "writes no cache" not in done.stdout
+    done = run_nnsl("bench", models / "face_detection_short_range.tflite", "--device", htp)
+    assert (done.returncode, done.stdout) == (2, "") and "is not supported" in done.stderr
