@@ -22,15 +22,18 @@ double secondsEach(long count, Work work) {
 
 // Enough sums are under way at once to hide an instruction's latency.
 template <typename Vector, typename Step>
-double productsPerSecond(int products, Step step) {
+[[gnu::flatten]] double productsPerSecond(int products, Step step) {
   constexpr int kSums = 12;
-  Vector sums[kSums]{};
-  const double seconds = secondsEach(2'000'000, [&] {
+  constexpr int kTurns = 500'000;
+  const double seconds = secondsEach(1, [&] {
+    Vector sums[kSums]{};
+    for (int turn = 0; turn < kTurns; ++turn) {
 #pragma GCC unroll 12
-    for (Vector& sum : sums) step(sum);
+      for (Vector& sum : sums) step(sum);
+    }
     return true;
   });
-  return kSums * products / seconds;
+  return double(kTurns) * kSums * products / seconds;
 }
 
 }  // namespace

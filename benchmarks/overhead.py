@@ -75,9 +75,9 @@ def main() -> None:
         os.environ.update(NNSL_DEVICES="nnsl-cpu", NNSL_THREADS="1", NNSL_SOCKET=str(path))
         bursts = Bursts()
         against_invoke(bursts)
-        command = [binary_path(Binary.SERVICE), "--library", binary_path(Binary.LIBRARY)]
+        command = [str(binary_path(Binary.SERVICE)), "--library", str(binary_path(Binary.LIBRARY))]
         with subprocess.Popen(
-            [*command, "--mode", "socket", "--socket", path, "--device", "nnsl-cpu"]
+            [*command, "--mode", "socket", "--socket", str(path), "--device", "nnsl-cpu"]
         ) as service:
             try:
                 while not path.exists() and service.poll() is None:

@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 0.03
 
 @functools.cache
 def native() -> c.CDLL:
-    library = compiled(Path(__file__).with_name("native.cpp"), "-march=native")
+    library = compiled(Path(__file__).with_name("native.cpp"), "-O3", "-march=native")
     library.time_calls.argtypes = [c.c_void_p, c.c_void_p, c.c_void_p, c.c_long]
     library.time_calls.restype = library.peak_rate.restype = c.c_double
     return library

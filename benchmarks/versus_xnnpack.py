@@ -24,7 +24,7 @@ from benchmarks.timing import Comparison, in_turns, native, processor
 
 T = TypeVar("T")
 
-_MADV_POPULATE_READ = 22
+_MADV_POPULATE = {"r-": 22, "rw": 23}
 
 
 def in_fresh_process(function: Callable[..., T], *arguments: object) -> T:
@@ -41,10 +41,11 @@ def start_cost(path: Path, is_ours: bool) -> tuple[float, float]:
     os.environ["NNSL_THREADS"] = "1"
     model, libc = path.read_bytes(), ctypes.CDLL(None)
     delegate = litert.nnapi_delegate() if is_ours else None
-    # Both sides start with all code mapped, and with no freed memory to reuse.
-    for mapping in re.finditer(r"^(\w+)-(\w+) r.* /", Path("/proc/self/maps").read_text(), re.M):
-        first, end = (int(each, 16) for each in mapping.groups())
-        libc.madvise(ctypes.c_size_t(first), ctypes.c_size_t(end - first), _MADV_POPULATE_READ)
+    # Both sides start with no page left to map or copy after the fork, and no freed one to reuse.
+    maps = Path("/proc/self/maps").read_text()
+    for start, end, access in re.findall(r"^(\w+)-(\w+) (r.)", maps, re.M):
+        first, size = int(start, 16), int(end, 16) - int(start, 16)
+        libc.madvise(ctypes.c_size_t(first), ctypes.c_size_t(size), _MADV_POPULATE[access])
     libc.malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before, start = _kibibytes("VmRSS"), time.perf_counter()
@@ -56,7 +57,7 @@ def start_cost(path: Path, is_ours: bool) -> tuple[float, float]:
 
 def seconds_at_peak(path: Path) -> float:
     """Return what a core would need for the model's multiplications with weights alone."""
-    rates = [max(native().peak_rate(of_bytes) for _ in range(5)) for of_bytes in (False, True)]
+    rates = [max(native().peak_rate(of_bytes) for _ in range(25)) for of_bytes in (False, True)]
     seconds = 0.0
     for operation in nnsl.load_tflite(path).operations:
         name, output = operation.type.name, operation.outputs[0].type
@@ -74,8 +75,9 @@ def run_times(path: Path, threads: int, rounds: int) -> Comparison:
     os.environ["NNSL_THREADS"] = str(threads)
     model, delegate = path.read_bytes(), litert.nnapi_delegate()
     ours, theirs = litert.started(model, threads, delegate), litert.started(model, threads)
-    if len(delegate.plan) > 2:
-        print(f"{path.stem}: TFLite runs {len(delegate.plan)} nodes")
+    operators = len(litert.started(model, 1, plain=True)._get_ops_details())
+    if max(delegate.plan) < operators:
+        raise SystemExit(f"the delegate gives nnsl-cpu nothing of {path}")
     return in_turns(litert.invoke_call(ours).round, litert.invoke_call(theirs).round, rounds)
 
 

@@ -119,7 +119,7 @@ class _Layer:
         for _ in range(self._pick(1, 2, 3)):
             x = self._input(*shape)
             x = self.model.apply("ADD", x, x, 0, output=self._pick(output, output, self._type()))
-            for each in self._pick([], [shape], [(-1,), shape]):
+            for each in [(-1,), shape][self._pick(0, 1, 2) :]:
                 x = self.model.apply("RESHAPE", x, each)
             parts += [x] * self._pick(1, 1, 1, 2)
         joint = self.model.apply("CONCATENATION", *parts, axis, output=output)

@@ -67,8 +67,8 @@ def read_output(text: str) -> ToolResult:
         ran = " and ".join(names) or "no delegate"
         raise FallbackError(f"no time is reported, since the model ran on {ran}, not NNAPI alone")
     # The last such line is of the timed runs, and one before it of the warm-up.
-    line = "".join(_STATISTICS.findall(text[: timings.start()])[-1:])
-    values = {name: float(value) for name, value in re.findall(rf"(\w+)={_NUMBER}", line)}
+    last = "".join(_STATISTICS.findall(text[: timings.start()])[-1:])
+    values = {name: float(value) for name, value in re.findall(rf"(\w+)={_NUMBER}", last)}
     replaced = [tuple(map(int, counts)) for counts in _REPLACED.findall(text)]
     init, first_run, _, mean = (float(each) / 1e6 for each in timings.groups())
     return ToolResult(

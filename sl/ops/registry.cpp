@@ -7,8 +7,9 @@ namespace {
 
 std::vector<Definition> allDefinitions() {
   std::vector<Definition> all(kOperationTypeCount);
-#define NNSL_COLLECT(family) \
-  for (Definition& definition : family##Definitions()) all[size_t(definition.type)] = definition;
+#define NNSL_COLLECT(family)                           \
+  for (Definition& definition : family##Definitions()) \
+    all[size_t(definition.type)] = std::move(definition);
   NNSL_FAMILIES(NNSL_COLLECT)
 #undef NNSL_COLLECT
   return all;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstring>
 #include <vector>
 
@@ -20,6 +23,7 @@ class WeightStore {
   const T* obtain(size_t count, Pack pack) {
     const size_t size = count * sizeof(T);
     Block& block = blocks_.emplace_back(Block{AlignedBuffer(size), size});
+    bringIn(block);
     if (size > 0 && total_ + size <= saved_.size()) {
       std::memcpy(block.bytes.data(), saved_.data() + total_, size);
     } else {
@@ -46,6 +50,16 @@ class WeightStore {
     AlignedBuffer bytes;
     size_t size;
   };
+
+  // One call is cheaper than a fault for each page. Where it fails, before Linux 5.14, they fault.
+  static void bringIn(const Block& block) {
+    constexpr int kPopulateWrite = 23;
+    static const size_t kPage = sysconf(_SC_PAGESIZE);
+    const auto start = reinterpret_cast<uintptr_t>(block.bytes.data()),
+               first = roundUp(start, kPage);
+    if (block.size >= 3 * kPage)
+      madvise(reinterpret_cast<void*>(first), start + block.size - first, kPopulateWrite);
+  }
 
   Span<const uint8_t> saved_;
   std::vector<Block> blocks_;

@@ -151,6 +151,7 @@ using Loop = void (*)(const Arguments&);
 struct NumberLoops {
   // For tiles of 1, 2, ... vectors.
   Loop<TileProduct> multiply[kMaxTileVectors];
+  size_t rowsAtOnce[kMaxTileVectors];
   Loop<RowSpread> spread;
   Loop<DepthwiseLines> depthwise;
   Loop<PoolWindow> pool;

@@ -1,6 +1,17 @@
 #include "backends/cpu/tuned/packed_matrix.h"
 
 namespace nnsl::cpu {
+namespace {
+
+template <size_t kBytes>
+void scatter(const void* source, size_t count, uint8_t* target, size_t stride) {
+#pragma GCC unroll 4
+  for (size_t step = 0; step < count; ++step)
+    std::memcpy(target + step * stride, static_cast<const uint8_t*>(source) + step * kBytes,
+                kBytes);
+}
+
+}  // namespace
 
 PackedMatrix::PackedMatrix(const Operands& op, Activation activation, size_t runs,
                            const Microkernels& kernels, WeightStore& store)
@@ -15,7 +26,7 @@ PackedMatrix::PackedMatrix(const Operands& op, Activation activation, size_t run
   for (size_t left = roundUp(vectors, kernels.tileVectors) / kernels.tileVectors, column = 0;
        left > 0; --left) {
     const size_t width = roundUp(vectors, left) / left;
-    tiles_.push_back({column, std::min(width * kernels.lanes, columns_ - column), width, nullptr});
+    tiles_.push_back({column, std::min(width * kernels.lanes, columns_ - column), width});
     column += width * kernels.lanes;
     vectors -= width;
   }
@@ -32,7 +43,7 @@ void PackedMatrix::multiply(const Rows& rows, const int32_t* rowTerms, size_t fi
   for (const Tile& tile : Span(&tiles_[firstTile], endTile - firstTile)) {
     TileProduct product{rows,
                         rowTerms,
-                        tile.weights,
+                        weights_ + tile.firstColumn * columnBytes_,
                         tile.columns,
                         epilogue_.from(tile.firstColumn),
                         output + tile.firstColumn * outputSize_,
@@ -50,21 +61,20 @@ void PackedMatrix::packTiles(const Tensor& weights, size_t lanes, WeightStore& s
   factorBytes_ = sizeof(Factor);
   std::vector<Factor> row(runs_ * paddedRun(), convert(padding));
   const size_t stepBytes = group_ * sizeof(Factor), steps = runs_ * steps_;
-  for (Tile& tile : tiles_) {
-    const size_t stride = tile.vectors * lanes * stepBytes;
-    tile.weights = store.obtain<uint8_t>(steps * stride, [&](uint8_t* packed) {
+  columnBytes_ = steps * stepBytes;
+  weights_ = store.obtain<uint8_t>(roundUp(columns_, lanes) * columnBytes_, [&](uint8_t* packed) {
+    const Stored* source = weights.read<Stored>();
+    for (const Tile& tile : tiles_) {
+      const size_t stride = tile.vectors * lanes * stepBytes;
       for (size_t column = 0; column < tile.columns; ++column) {
-        const Stored* source = weights.read<Stored>() + (tile.firstColumn + column) * depth_;
         for (size_t each = 0; each < runs_; ++each, source += run)
           std::transform(source, source + run, &row[each * paddedRun()], convert);
-        const auto* next = reinterpret_cast<const uint8_t*>(row.data());
-        uint8_t* target = packed + column * stepBytes;
-        for (size_t step = 0; step < steps; ++step, next += stepBytes, target += stride) {
-          stepBytes == 4 ? std::memcpy(target, next, 4) : std::memcpy(target, next, 2);
-        }
+        uint8_t* target = packed + tile.firstColumn * columnBytes_ + column * stepBytes;
+        stepBytes == 4 ? scatter<4>(row.data(), steps, target, stride)
+                       : scatter<2>(row.data(), steps, target, stride);
       }
-    });
-  }
+    }
+  });
 }
 
 void PackedMatrix::packBytes(const Operands& op, const Microkernels& kernels, WeightStore& store) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "backends/cpu/tuned/tuning.h"
 
 namespace nnsl::cpu {
@@ -16,6 +18,11 @@ class PackedMatrix {
                 uint8_t* output, size_t outputRowBytes, const float* bias = nullptr) const;
 
   size_t tileCount() const { return tiles_.size(); }
+  size_t rowsAtOnce() const { return loops_->rowsAtOnce[tiles_[0].vectors - 1]; }
+  // A number of rows that every tile's loop takes with none left over.
+  size_t rowQuantum() const {
+    return std::lcm(rowsAtOnce(), loops_->rowsAtOnce[tiles_.back().vectors - 1]);
+  }
   // A run's length: in steps, and in inputs with the last step filled up.
   size_t steps() const { return steps_; }
   size_t paddedRun() const { return steps_ * group_; }
@@ -29,7 +36,6 @@ class PackedMatrix {
  private:
   struct Tile {
     size_t firstColumn, columns, vectors;
-    const uint8_t* weights;
   };
 
   template <typename Stored, typename Factor, typename Convert>
@@ -40,6 +46,8 @@ class PackedMatrix {
   const NumberLoops* loops_;
   ChannelEpilogue epilogue_;
   std::vector<Tile> tiles_;
+  const uint8_t* weights_ = nullptr;
+  size_t columnBytes_ = 0;
   size_t columns_, depth_, runs_, outputSize_, group_ = 1, factorBytes_ = sizeof(float), steps_ = 0;
   bool takesStoredInputs_ = true;
   int8_t rowSumFactor_ = 0;

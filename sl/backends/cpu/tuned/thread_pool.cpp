@@ -19,6 +19,7 @@ constexpr Nanos kPatience = 200'000;
 // Returns false if the condition has not come true within that time.
 template <typename Condition>
 bool spinUntil(Condition condition) {
+  if (condition()) return true;
   for (const Nanos end = fromNow(kPatience); !hasPassed(end);) {
     for (int turn = 0; turn < 32; ++turn) {
       if (condition()) return true;
@@ -31,6 +32,8 @@ bool spinUntil(Condition condition) {
   }
   return false;
 }
+
+bool hasTasks(uint64_t range) { return range >> 32 < uint32_t(range); }
 
 // A futex rather than a condition variable, whose lock a forked child could inherit held.
 void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
@@ -47,39 +50,54 @@ void ThreadPool::startThreads() {
   }
 }
 
-// Threads take from opposite ends, so that each tends to keep its part of an image in its cache.
-void ThreadPool::takeTasks(size_t thread) {
-  const bool fromFront = thread % 2 == 0;
-  for (uint64_t range = untaken_; range >> 32 < uint32_t(range);) {
-    if (!untaken_.compare_exchange_weak(range, fromFront ? range + (uint64_t{1} << 32) : range - 1))
-      continue;
-    call_(work_, fromFront ? range >> 32 : uint32_t(range) - 1, thread);
-    --unfinished_;
-    range = untaken_;
+// Its own from the front, and then the others' from the back. Returns how many it took.
+size_t ThreadPool::takeTasks(size_t thread) {
+  size_t taken = 0;
+  for (size_t turn = 0; turn < size_; ++turn) {
+    Share& share = shares_[thread + turn - (thread + turn < size_ ? 0 : size_)];
+    for (uint64_t range = share.untaken; hasTasks(range);) {
+      if (!share.untaken.compare_exchange_weak(range,
+                                               turn ? range - 1 : range + (uint64_t{1} << 32)))
+        continue;
+      share.call(share.work, turn ? uint32_t(range) - 1 : range >> 32, thread);
+      ++taken;
+      range = share.untaken;
+    }
   }
+  return taken;
 }
 
 void ThreadPool::serve(size_t thread) {
+  const auto hasWork = [&] { return hasTasks(shares_[thread].untaken); };
   for (;;) {
-    const uint32_t seen = round_;
-    takeTasks(thread);
-    if (spinUntil([&] { return round_ != seen; })) continue;
+    if (spinUntil(hasWork)) {
+      done_ += takeTasks(thread);
+      continue;
+    }
+    const uint32_t seen = alarms_;
     ++sleepers_;
-    futex(round_, FUTEX_WAIT, seen);
+    if (!hasWork()) futex(alarms_, FUTEX_WAIT, seen);
     --sleepers_;
   }
 }
 
 void ThreadPool::share(size_t count, const void* work, Call call) {
   if (!hasThreads_) startThreads();
-  work_ = work;
-  call_ = call;
-  unfinished_ = count;
-  untaken_ = count;
-  ++round_;
-  if (sleepers_ > 0) futex(round_, FUTEX_WAKE, INT_MAX);
-  takeTasks(0);
-  while (!spinUntil([&] { return unfinished_ == 0; })) std::this_thread::yield();
+  const auto firstOf = [&](size_t thread) -> uint64_t {
+    return (count * thread + size_ - 1) / size_;
+  };
+  for (size_t thread = size_; thread-- > 0;) {
+    Share& share = shares_[thread];
+    share.work = work;
+    share.call = call;
+    share.untaken = firstOf(thread) << 32 | firstOf(thread + 1);
+  }
+  if (sleepers_ > 0) {
+    ++alarms_;
+    futex(alarms_, FUTEX_WAKE, INT_MAX);
+  }
+  awaited_ += count - takeTasks(0);
+  while (!spinUntil([&] { return done_ == awaited_; })) std::this_thread::yield();
 }
 
 }  // namespace nnsl::cpu

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 namespace nnsl::cpu {
 
@@ -10,7 +11,7 @@ namespace nnsl::cpu {
 // sleep soon after the work stops, and never end, so a pool is never destroyed.
 class ThreadPool {
  public:
-  explicit ThreadPool(size_t threads) : size_(threads) {}
+  explicit ThreadPool(size_t threads) : size_(threads), shares_(new Share[threads]) {}
 
   // With the caller's.
   size_t size() const { return size_; }
@@ -31,20 +32,27 @@ class ThreadPool {
  private:
   using Call = void (*)(const void* work, size_t task, size_t thread);
 
+  // A thread gets the same part of each job, and so finds its part of an image in its own cache.
+  struct alignas(64) Share {
+    // The tasks that nobody has taken: the first in the high half, the end in the low half.
+    std::atomic<uint64_t> untaken{0};
+    const void* work = nullptr;
+    Call call = nullptr;
+  };
+
   void share(size_t count, const void* work, Call call);
   void startThreads();
-  void takeTasks(size_t thread);
+  size_t takeTasks(size_t thread);
   [[noreturn]] void serve(size_t thread);
 
   const size_t size_;
-  std::atomic<bool> isBusy_{false};
+  const std::unique_ptr<Share[]> shares_;
+  alignas(64) std::atomic<bool> isBusy_{false};
   bool hasThreads_ = false;
-  const void* work_ = nullptr;
-  Call call_ = nullptr;
-  // The tasks that nobody has taken: the first in the high half, the end in the low half.
-  alignas(64) std::atomic<uint64_t> untaken_{0};
-  std::atomic<size_t> unfinished_{0};
-  std::atomic<uint32_t> round_{0}, sleepers_{0};
+  // How many tasks the other threads should have done since the start, and have.
+  size_t awaited_ = 0;
+  alignas(64) std::atomic<size_t> done_{0};
+  alignas(64) std::atomic<uint32_t> alarms_{0}, sleepers_{0};
 };
 
 }  // namespace nnsl::cpu

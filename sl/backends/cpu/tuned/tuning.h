@@ -20,9 +20,13 @@ struct Machine {
 
   // How many tasks `work` is worth, counted in the multiplications of a matrix product.
   size_t tasksFor(size_t work) const {
-    constexpr size_t kSmallestTask = 100'000;
-    return threads.size() == 1 ? 1
-                               : std::clamp<size_t>(work / kSmallestTask, 1, 2 * threads.size());
+    // In instructions: about what it costs to hand a task to another core.
+    constexpr size_t kSmallestTask = 1500;
+    const size_t group = kernels.sumRows ? 4 : kernels.dotForm == DotForm::Pairs ? 2 : 1;
+    if (threads.size() == 1 || work < 2 * kSmallestTask * kernels.lanes * group) return 1;
+    const size_t worth = work / (kSmallestTask * kernels.lanes * group);
+    // A second task for each lets a quick core take from a slow one.
+    return worth >= 32 * threads.size() ? 2 * threads.size() : std::min(worth, threads.size());
   }
 
   // Calls `visit(first, end, thread)` on ranges that cover `count` items, each worth `work`.

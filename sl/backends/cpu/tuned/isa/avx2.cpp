@@ -6,7 +6,7 @@ namespace {
 struct Avx2 : Vectors<8> {
   using Longs = int64_t __attribute__((vector_size(32)));
   using Rescaler = WideRescaler<Avx2>;
-  static constexpr size_t kRegisters = 16;
+  static constexpr size_t kSumRegisters = 12;
   static constexpr DotForm kDotForm = DotForm::Pairs;
 
   NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }

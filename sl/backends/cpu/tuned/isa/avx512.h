@@ -8,7 +8,7 @@ namespace {
 struct Avx512 : Vectors<16> {
   using Longs = int64_t __attribute__((vector_size(64)));
   using Rescaler = WideRescaler<Avx512>;
-  static constexpr size_t kRegisters = 32;
+  static constexpr size_t kSumRegisters = 24;
   static constexpr DotForm kDotForm = DotForm::Pairs;
 
   NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }

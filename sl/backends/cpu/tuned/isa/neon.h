@@ -8,17 +8,22 @@ namespace nnsl::cpu {
 namespace {
 
 struct Neon : Vectors<4> {
-  static constexpr size_t kRegisters = 32;
+  // An in-order core loads all of a step's factors first.
+  static constexpr size_t kSumRegisters = 20;
+  static constexpr bool kRoundsOnceApart = true;
   static constexpr DotForm kDotForm = DotForm::Singles;
 
   NNSL_INLINE static int16x4_t loadWeights(const uint8_t* source) {
     return loadWhole<int16x4_t>(source);
   }
+  // Only into the first lane, which the multiplication spreads at no cost.
   NNSL_INLINE static int16x4_t splatInputs(const uint8_t* source) {
-    return vdup_n_s16(loadWhole<int16_t>(source));
+    int16x4_t first;
+    asm("ldr %h0, %1" : "=w"(first) : "m"(*reinterpret_cast<const int16_t*>(source)));
+    return first;
   }
   NNSL_INLINE static Ints dot(Ints sum, int16x4_t inputs, int16x4_t weights) {
-    return vmlal_s16(sum, inputs, weights);
+    return vmlal_lane_s16(sum, weights, inputs, 0);
   }
   NNSL_INLINE static Floats multiplyAdd(Floats sum, Floats a, Floats b) {
     return vfmaq_f32(sum, a, b);
@@ -67,25 +72,27 @@ struct Neon : Vectors<4> {
   class Rescaler {
    public:
     Rescaler() = default;
-    NNSL_INLINE Rescaler(Ints mantissas, Ints exponents, bool roundsOnce)
+    NNSL_INLINE Rescaler(Ints mantissas, Ints exponents, bool)
         : mantissas_(mantissas),
           left_(greater(exponents, Ints{})),
-          right_(lesser(exponents, Ints{})),
-          roundsOnce_(roundsOnce) {}
+          right_(lesser(exponents, Ints{})) {}
 
     NNSL_INLINE Ints raise(Ints sums) const { return vqshlq_s32(sums, left_); }
 
     // The rounding shift takes ties upwards, so a negative value is lowered by one before it.
     template <bool kKeepsNegatives>
     NNSL_INLINE Ints apply(Ints sums) const {
-      Ints high = roundsOnce_ ? vqdmulhq_s32(sums, mantissas_) : vqrdmulhq_s32(sums, mantissas_);
+      Ints high = vqrdmulhq_s32(sums, mantissas_);
       if (kKeepsNegatives) high = vsraq_n_s32(high, high & right_, 31);
       return vrshlq_s32(high, right_);
     }
 
+    NNSL_INLINE Ints applyOnce(Ints sums) const {
+      return vrshlq_s32(vqdmulhq_s32(sums, mantissas_), right_);
+    }
+
    private:
     Ints mantissas_, left_, right_;
-    bool roundsOnce_;
   };
 };
 

@@ -7,8 +7,11 @@ struct NeonDot : Neon {
   static constexpr DotForm kDotForm = DotForm::SignedQuads;
 
   NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }
-  NNSL_INLINE static Ints splatInputs(const uint8_t* source) {
-    return splat<Ints>(loadWhole<int32_t>(source));
+  NNSL_INLINE static int8x8_t splatInputs(const uint8_t* source) {
+    return vcreate_s8(loadWhole<uint32_t>(source));
+  }
+  NNSL_INLINE static Ints dot(Ints sum, int8x8_t inputs, Ints weights) {
+    return vdotq_lane_s32(sum, int8x16_t(weights), inputs, 0);
   }
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
     return vdotq_s32(sum, int8x16_t(inputs), int8x16_t(weights));

@@ -8,7 +8,7 @@ namespace {
 struct Portable : Vectors<4> {
   using Shorts = int16_t __attribute__((vector_size(8)));
   using Bytes = uint8_t __attribute__((vector_size(4)));
-  static constexpr size_t kRegisters = 16;
+  static constexpr size_t kSumRegisters = 12;
   static constexpr DotForm kDotForm = DotForm::Singles;
 
   static Ints loadWeights(const uint8_t* source) {

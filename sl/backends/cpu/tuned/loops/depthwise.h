@@ -40,20 +40,31 @@ NNSL_INLINE void convolveLines(const DepthwiseLines& lines) {
       NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) held[tap] =
           lines.taps[line * kTaps + tap];
       const uint8_t* const* taps = kTaps ? held : lines.taps + line * tapCount;
-      const auto convolve = [&](size_t offset, size_t count) NNSL_LAMBDA {
-        Floats sum{};
-        if constexpr (sizeof(T) > 1) sum = bias;
-        NNSL_UNROLL for (size_t tap = 0; tap < tapCount; ++tap) {
-          sum = S::multiplyAdd(sum, loadWhole<Floats>(taps[tap] + offset * sizeof(float)),
-                               kTaps ? weights[tap] : loadWhole<Floats>(packed + tap * S::kLanes));
+      const auto convolve = [&](auto together, size_t offset, size_t count) NNSL_LAMBDA {
+        constexpr size_t kTogether = decltype(together)::value;
+        Floats partial[kTogether];
+        NNSL_UNROLL for (Floats& sum : partial) sum = sizeof(T) > 1 ? Floats(bias) : Floats{};
+        _Pragma("GCC unroll 9") for (size_t tap = 0; tap < tapCount; ++tap) {
+          const Floats weight = kTaps ? weights[tap] : loadWhole<Floats>(packed + tap * S::kLanes);
+          NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) partial[i] = S::multiplyAdd(
+              partial[i], loadWhole<Floats>(taps[tap] + (offset + i * period) * sizeof(float)),
+              weight);
         }
-        Sum sums[1][1]{{__builtin_convertvector(sum, Sum)}};
-        if constexpr (sizeof(T) == 1) sums[0][0] = Sum(Words(sums[0][0]) + Words(bias));
-        finisher.store(sums, output + offset, count);
+        Sum sums[kTogether][1];
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) {
+          sums[i][0] = __builtin_convertvector(partial[i], Sum);
+          if constexpr (sizeof(T) == 1) sums[i][0] = Sum(Words(sums[i][0]) + Words(bias));
+        }
+        finisher.store(sums, output + offset, count, period * sizeof(T));
       };
+      // Each sum waits for its last step, so an in-order core needs several under way.
+      constexpr std::integral_constant<size_t, 4> kSeveral;
+      constexpr std::integral_constant<size_t, 1> kOne;
       size_t offset = phase;
-      for (; offset + S::kLanes <= length; offset += period) convolve(offset, S::kLanes);
-      if (offset < length) convolve(offset, length - offset);
+      for (; offset + (kSeveral - 1) * period + S::kLanes <= length; offset += kSeveral * period)
+        convolve(kSeveral, offset, S::kLanes);
+      for (; offset + S::kLanes <= length; offset += period) convolve(kOne, offset, S::kLanes);
+      if (offset < length) convolve(kOne, offset, length - offset);
     }
   }
 }

@@ -42,7 +42,8 @@ class Finisher<S, uint8_t, kVectors> {
   NNSL_INLINE Finisher(const Epilogue& epilogue, size_t first)
       : narrowing_(epilogue.bytes),
         isPlain_(!epilogue.rescaling.raises && !epilogue.rescaling.keepsNegatives),
-        raises_(epilogue.rescaling.raises) {
+        raises_(epilogue.rescaling.raises),
+        roundsOnce_(epilogue.rescaling.roundsOnce) {
     NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       const size_t lane = first + v * S::kLanes;
       rescalers_[v] = typename S::Rescaler(loadWhole<Sum>(epilogue.rescaling.mantissas + lane),
@@ -92,6 +93,11 @@ class Finisher<S, uint8_t, kVectors> {
   template <size_t kRows>
   NNSL_INLINE void rescale(Sum (&sums)[kRows][kVectors]) const {
     using Rescaler = typename S::Rescaler;
+    if constexpr (S::kRoundsOnceApart) {
+      if (roundsOnce_)
+        return mapSums(
+            sums, [](const Rescaler& each, Sum sum) NNSL_LAMBDA { return each.applyOnce(sum); });
+    }
     if (isPlain_) {
       return mapSums(sums, [](const Rescaler& each, Sum sum)
                                NNSL_LAMBDA { return each.template apply<false>(sum); });
@@ -104,7 +110,7 @@ class Finisher<S, uint8_t, kVectors> {
 
   typename S::Rescaler rescalers_[kVectors];
   typename S::Narrowing narrowing_;
-  bool isPlain_, raises_;
+  bool isPlain_, raises_, roundsOnce_;
 };
 
 }  // namespace

@@ -31,8 +31,8 @@ struct Step<S, uint8_t> {
 
   NNSL_INLINE static auto weights(const uint8_t* source) { return S::loadWeights(source); }
   NNSL_INLINE static auto inputs(const uint8_t* source) { return S::splatInputs(source); }
-  template <typename Factor>
-  NNSL_INLINE static Sum add(Sum sum, Factor inputs, Factor weights) {
+  template <typename Inputs, typename Weights>
+  NNSL_INLINE static Sum add(Sum sum, Inputs inputs, Weights weights) {
     return S::dot(sum, inputs, weights);
   }
   NNSL_INLINE static Sum start(Sum bias, const int32_t* rowTerms, size_t row) {
@@ -76,10 +76,12 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVec
                  tile.outputRowBytes);
 }
 
+template <typename S, size_t kVectors, size_t kFitting = S::kSumRegisters / kVectors>
+constexpr size_t kTileRows = kFitting < 8 ? kFitting : 8;
+
 template <typename S, typename T, size_t kVectors>
 void multiplyTile(const TileProduct& tile) {
-  // A quarter of the registers is left for the factors.
-  constexpr size_t kFitting = S::kRegisters * 3 / 4 / kVectors, kRows = kFitting < 8 ? kFitting : 8;
+  constexpr size_t kRows = kTileRows<S, kVectors>;
   const Finisher<S, T, kVectors> finisher(tile.epilogue, 0);
   const size_t count = tile.rows.count;
   size_t row = 0;

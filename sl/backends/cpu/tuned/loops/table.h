@@ -12,6 +12,7 @@ namespace {
 template <typename S, typename T>
 constexpr NumberLoops loopsOf() {
   NumberLoops loops{{multiplyTile<S, T, 1>, multiplyTile<S, T, 2>},
+                    {kTileRows<S, 1>, kTileRows<S, 2>, kTileRows<S, 3>, kTileRows<S, 4>},
                     spreadRow<S, T>,
                     depthwiseLines<S, T>,
                     poolWindow<S, T>,

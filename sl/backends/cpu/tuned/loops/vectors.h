@@ -1,7 +1,8 @@
 // What the loops share. Everything in this folder is local to the file of one instruction set.
 //
 // Such a file describes its vectors in a type `S`, with:
-//   kLanes, kRegisters, Ints, Floats    the vectors of 32-bit lanes
+//   kLanes, Ints, Floats    the vectors of 32-bit lanes
+//   kSumRegisters    how many registers a product's sums may take
 //   kDotForm, loadWeights, splatInputs, dot    one step of a quantized dot product
 //   multiplyAdd, and if the dot form is quads, zipBytes and zipShorts within each 128 bits
 //   loadFloats, storeFloats, loadBytes    `count` lanes, touching nothing beyond them
@@ -24,6 +25,8 @@ namespace {
 template <size_t kCount>
 struct Vectors {
   static constexpr size_t kLanes = kCount;
+  // Whether a Rescaler rounds once only in a method of its own, applyOnce().
+  static constexpr bool kRoundsOnceApart = false;
   typedef int32_t Ints __attribute__((vector_size(4 * kCount)));
   typedef uint32_t Words __attribute__((vector_size(4 * kCount)));
   typedef float Floats __attribute__((vector_size(4 * kCount)));
@@ -105,7 +108,7 @@ constexpr bool kHasQuads =
     S::kDotForm == DotForm::UnsignedQuads || S::kDotForm == DotForm::SignedQuads;
 
 template <typename S>
-constexpr size_t kTileVectors = S::kRegisters >= 32 ? 4 : 2;
+constexpr size_t kTileVectors = S::kSumRegisters > 16 ? 4 : 2;
 
 // To nearest, with ties away from zero.
 template <typename S>

@@ -1,0 +1,74 @@
+"""Prints what llvm-mca's models of ARM cores make of the inner loops. It measures nothing.
+
+Run `python -m checks.neon_loops`. It needs aarch64-linux-gnu-g++, and llvm-mca or $LLVM_MCA.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+_SL = Path(__file__).parents[1] / "sl"
+# The Cortex-A53 has no dot product. LLVM gives the Cortex-A76 the A57's timings, and from version
+# 17 on has the real ones under the name of its twin, the Neoverse N1.
+_BUILDS = {
+    "neon": ("armv8-a", ["cortex-a53", "cortex-a76", "neoverse-n1"]),
+    "neon_dot": ("armv8.2-a+dotprod", ["cortex-a76", "neoverse-n1"]),
+}
+_LOOPS = {
+    "product, float32": r"multiplyTile<.*, float, 4",
+    "product, 8 bits": r"multiplyTile<.*, unsigned char, 4",
+    "depthwise, float32": r"depthwiseLines<.*, float>",
+    "depthwise, 8 bits": r"depthwiseQuads<|depthwiseLines<.*, unsigned char>",
+}
+_PRODUCTS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16}
+
+
+def functions(isa: str, architecture: str) -> dict[str, list[str]]:
+    flags = ["-std=c++17", "-O3", "-ffp-contract=off", f"-march={architecture}", f"-I{_SL}"]
+    source = _SL / f"backends/cpu/tuned/isa/{isa}.cpp"
+    command = ["aarch64-linux-gnu-g++", *flags, "-S", str(source), "-o", "-"]
+    text = subprocess.check_output(["c++filt"], input=subprocess.check_output(command)).decode()
+    found = re.findall(r"^([^.\s].*):\n((?:.*\n)*?)\t\.cfi_endproc", text, re.M)
+    return {name: body.splitlines() for name, body in found}
+
+
+def loops(lines: list[str]) -> Iterator[list[str]]:
+    """Yield the instructions from each label to a branch back to it."""
+    labels: dict[str, int] = {}
+    for number, line in enumerate(lines):
+        if line.endswith(":"):
+            labels[line[:-1]] = number
+        elif re.match(r"\t(b|cb|tb)", line) and (start := labels.get(line.split()[-1])):
+            yield [each for each in lines[start : number + 1] if re.match(r"\t\w", each)]
+
+
+def products(loop: list[str]) -> int:
+    return sum(_PRODUCTS.get(line.split()[0], 0) for line in loop)
+
+
+def cycles(loop: list[str], core: str) -> float:
+    tool = os.environ.get("LLVM_MCA", "llvm-mca")
+    command = [tool, "-mtriple=aarch64", f"-mcpu={core}", "-iterations=100"]
+    report = subprocess.check_output(command, input="\n".join(loop), text=True)
+    return int(re.findall(r"Total Cycles:\s*(\d+)", report)[0]) / 100
+
+
+def main() -> None:
+    print("| Loop | Set | Instructions | On the stack | Multiplications a cycle |")
+    for isa, (architecture, cores) in _BUILDS.items():
+        compiled = functions(isa, architecture)
+        for title, pattern in _LOOPS.items():
+            bodies = [body for name, body in compiled.items() if re.search(pattern, name)]
+            candidates = [loop for body in bodies for loop in loops(body) if products(loop) >= 36]
+            loop = max(candidates, key=lambda each: products(each) / len(each))
+            rates = ", ".join(
+                f"{products(loop) / cycles(loop, core):.1f} on {core}" for core in cores
+            )
+            spills = sum("[sp" in line for line in loop)
+            print(f"| {title} | {isa} | {len(loop)} | {spills} | {rates} |")
+
+
+if __name__ == "__main__":
+    main()
