@@ -9,7 +9,7 @@ from pathlib import Path
 def built(source: Path, target: Path, *flags: str) -> Path:
     options = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", *flags]
     subprocess.run(
-        ["c++", *options, source.name, "-ldl", "-o", target], cwd=source.parent, check=True
+        ["c++", source.name, *options, "-ldl", "-o", target], cwd=source.parent, check=True
     )
     return target
 

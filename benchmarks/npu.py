@@ -1,4 +1,4 @@
-"""Times a start from the cache against a compile, and on qnn-htp a run against QNN's own.
+"""Times a start from the cache against a compile, and a run against the vendor library's own.
 
     python -m benchmarks.npu [--device NAME] [--rounds N] MODEL.tflite...
 
@@ -11,10 +11,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from nnsl_native import core
 
 import nnsl
-from benchmarks.direct_qnn import DirectModel
+from benchmarks import direct_qnn, direct_timvx
 from benchmarks.timing import in_turns
 from nnsl.export import Format, export_model
 from nnsl.inputs import noise_inputs
@@ -43,12 +44,15 @@ def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
         lambda: library.compile(draft, [device], str(scratch), bytes(32)),
         max(rounds // 4, 2),
     )
-    if device == "qnn-htp":
-        export_model(model, device, Format.QNN_CONTEXT, scratch / "context")
-        ours, theirs = model.compile(device, cache_dir=scratch), DirectModel(scratch / "context")
-        ours = model.compile(device, cache_dir=scratch)  # both sides load a context binary
-        (values,) = noise_inputs(ours.input_types)
-        cells += " | " + cells_of(lambda: ours(values), lambda: theirs(values), rounds)
+    is_qnn, binary = device.startswith("qnn-"), scratch / "binary"
+    export_model(model, device, Format.QNN_CONTEXT if is_qnn else Format.NBG, binary)
+    theirs = direct_qnn.DirectModel(binary) if is_qnn else direct_timvx.DirectModel(binary)
+    model.compile(device, cache_dir=scratch)
+    ours = model.compile(device, cache_dir=scratch)  # both sides load a binary
+    (values,) = noise_inputs(ours.input_types)
+    if not np.array_equal(ours(values)[0], theirs(values)):
+        raise SystemExit(f"{path.stem}: the direct run gives another result")
+    cells += " | " + cells_of(lambda: ours(values), lambda: theirs(values), rounds)
     return f"| {path.stem} | {cells} |"
 
 
@@ -60,7 +64,7 @@ def main() -> None:
     parser.add_argument("--device", default="qnn-htp")
     parser.add_argument("--rounds", type=int, default=40)
     options = parser.parse_args()
-    runs = " Run, ms | Direct, ms | Ratio (quartiles) |" * (options.device == "qnn-htp")
+    runs = " Run, ms | Direct, ms | Ratio (quartiles) |"
     print(f"| Model | Compile, ms | Cached, ms | Ratio (quartiles) |{runs}")
     for path in options.models:
         with tempfile.TemporaryDirectory() as scratch:

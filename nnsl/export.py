@@ -53,7 +53,12 @@ def export_model(model: Model, device: str, format: Format, out: Path) -> Path:
         "inputs": [
             describe(model.inputs[at]) | {"position": at} for at in json.loads(parts["inputs.json"])
         ],
-        "outputs": list(map(describe, model.outputs)),
+        "outputs": [
+            describe(operand) | {"shape": shape}
+            for operand, shape in zip(
+                model.outputs, json.loads(parts["output_shapes.json"]), strict=True
+            )
+        ],
     }
     if format is Format.QNN_CPP:
         _write_model_library(graph, parts, out)

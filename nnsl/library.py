@@ -123,15 +123,19 @@ class SupportLibrary:
             return self._native.export(model.draft(), device, format)
 
     def compile(
-        self, model: Model, device: str | Sequence[str], *, cache_dir: Path | None = None
+        self,
+        model: Model,
+        device: str | Sequence[str],
+        *,
+        cache_dir: str | os.PathLike[str] | None = None,
     ) -> CompiledModel:
         names = [device] if isinstance(device, str) else list(device)
         with _native_errors():
             draft = model.draft()
             folder, token = None, b""
             if cache_dir is not None:
-                cache_dir.mkdir(parents=True, exist_ok=True)
-                folder, token = str(cache_dir), hashlib.sha256(draft.serialize()).digest()
+                Path(cache_dir).mkdir(parents=True, exist_ok=True)
+                folder, token = os.fspath(cache_dir), hashlib.sha256(draft.serialize()).digest()
             return CompiledModel(model, self._native.compile(draft, names, folder, token))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -166,7 +166,7 @@ class Model:
         device: str | Sequence[str] = "nnsl-cpu",
         *,
         library: SupportLibrary | None = None,
-        cache_dir: Path | None = None,
+        cache_dir: str | PathLike[str] | None = None,
     ) -> CompiledModel:
         """Compile for a device, or for several that share the work, of nnsl's library."""
         from nnsl.library import own_library

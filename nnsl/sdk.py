@@ -69,7 +69,7 @@ _QNN_FILES = re.compile(
     r"onnxruntime_qnn/(libQnnHtp.so|Qualcomm_LICENSE.pdf)|onnxruntime_qnn.libs/.+"
 )
 _ARCHIVE = "acuitylib/vsi_sdk.tar.gz"
-_PLUGIN, _SIMULATOR = "libnnsl_timvx.so", "timvx-simulator"
+_PLUGIN, _SIMULATOR, _HEADERS = "libnnsl_timvx.so", "timvx-simulator", "include"
 # The driver compiles shaders against it as it runs.
 _SHADER_HEADER = "include/CL/cl_viv_vx_ext.h"
 # What TIM-VX and the driver load, under the names by which they load it.
@@ -146,8 +146,22 @@ def files_for_device(device: str) -> dict[str, Path]:
         )
     folder = sdk_folder(sdk)
     return {
-        str(path.relative_to(folder)): path for path in sorted(folder.rglob("*")) if path.is_file()
+        str(path.relative_to(folder)): path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not path.is_relative_to(folder / _HEADERS)
     }
+
+
+def timvx_flags() -> list[str]:
+    """Return the compiler's flags for a program of one's own on the simulator's TIM-VX."""
+    folder = sdk_folder(Sdk.TIMVX)
+    return _timvx_flags(folder, folder)
+
+
+def _timvx_flags(folder: Path, at_run_time: Path | str) -> list[str]:
+    # Unlike a RUNPATH, an RPATH also serves the vendor's libraries, which have none.
+    rpath = f"-Wl,--disable-new-dtags,-rpath,{at_run_time}/{_SIMULATOR}/lib"
+    return [f"-isystem{folder / _HEADERS}", f"-L{folder / _SIMULATOR}/lib", "-ltim-vx", rpath]
 
 
 def _check_hash(wheel: Path, expected: str) -> None:
@@ -174,24 +188,11 @@ def _assemble(vendor: Path, staged: Path) -> None:
         shutil.copyfile(driver / "lib" / name, simulator / "lib" / name)
     (simulator / _SHADER_HEADER).parent.mkdir(parents=True)
     shutil.copyfile(driver / _SHADER_HEADER, simulator / _SHADER_HEADER)
+    shutil.copytree(vendor / "build/install/include", staged / _HEADERS)
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     sources = sorted((source_dir() / "sl/backends/timvx/plugin").glob("*.cpp"))
-    flags = [
-        "-std=c++17",
-        "-O1",
-        "-shared",
-        "-fPIC",
-        "-isystem",
-        str(vendor / "build/install/include"),
-    ]
-    # Unlike a RUNPATH, an RPATH also serves the vendor's libraries, which have none.
-    linking = [
-        f"-L{simulator / 'lib'}",
-        "-ltim-vx",
-        "-ldl",
-        f"-Wl,--disable-new-dtags,-rpath,$ORIGIN/{_SIMULATOR}/lib",
-    ]
-    _run("build the plug-in", [*compiler, *flags, *sources, *linking, "-o", staged / _PLUGIN])
+    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", *_timvx_flags(staged, "$ORIGIN"), "-ldl"]
+    _run("build the plug-in", [*compiler, *sources, *flags, "-o", staged / _PLUGIN])
 
 
 def _run(goal: str, command: Sequence[str | Path]) -> None:

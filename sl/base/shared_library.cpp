@@ -20,10 +20,14 @@ void* SharedLibrary::address(const char* name) const {
   return handle_ ? dlsym(handle_, name) : nullptr;
 }
 
-std::string ownFolder() {
+std::string fileHolding(const void* address) {
   Dl_info info{};
-  dladdr(reinterpret_cast<void*>(&ownFolder), &info);
-  const std::string path = info.dli_fname ? info.dli_fname : "";
+  dladdr(address, &info);
+  return info.dli_fname ? info.dli_fname : "";
+}
+
+std::string ownFolder() {
+  const std::string path = fileHolding(reinterpret_cast<void*>(&ownFolder));
   const size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, slash);
 }

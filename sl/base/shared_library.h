@@ -28,6 +28,8 @@ class SharedLibrary {
   void* handle_;
 };
 
+// The file of the library or program that an address lies in. Empty if there is none.
+std::string fileHolding(const void* address);
 // The folder of the library or program that this code is linked into.
 std::string ownFolder();
 

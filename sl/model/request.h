@@ -50,6 +50,8 @@ struct Outcome {
   Nanos hardwareTime = kUnknownDuration;
   // Of a timed execution, if the device runs one operation after another.
   std::vector<StepTime> steps = {};
+  // How many inputs and outputs an NPU used where they lie.
+  uint32_t argumentsInPlace = 0;
 };
 
 }  // namespace nnsl

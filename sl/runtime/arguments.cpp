@@ -149,6 +149,7 @@ Result<void> Arguments::runOnce() {
 
 Result<void> Arguments::run() {
   outcome_.hardwareTime = kUnknownDuration;
+  outcome_.argumentsInPlace = 0;
   for (size_t position = 0; position < outputs_.size(); ++position) {
     outcome_.outputs[position] = {request_.outputs[position].shape, true};
   }

@@ -88,7 +88,8 @@ Result<void> Execution::run(ExecutionMode mode,
 void Execution::report(ExecutionMode mode) const {
   const Outcome& outcome = arguments_.outcome();
   compilation_->reporter().executed({result_, compilation_->cacheUse(), finished_ - started_, mode,
-                                     finished_ - released_, outcome.hardwareTime, outcome.steps});
+                                     finished_ - released_, outcome.hardwareTime, outcome.steps,
+                                     outcome.argumentsInPlace});
 }
 
 Result<void> Execution::compute(ExecutionMode mode) {

@@ -114,9 +114,10 @@ void Reporter::trace(const char* event, const Report& report) const {
   std::string steps;
   for (const StepTime& step : report.steps)
     extend(steps, concat("[", step.operation, ",", step.end, "]"));
-  writeTrace(event, concat(traceFields_, steps.empty() ? "" : concat(",\"steps\":[", steps, "]"),
-                           ",\"result\":\"", report.result, "\",\"cache\":\"",
-                           kCacheUses[static_cast<int>(report.cache)],
+  std::string details = steps.empty() ? "" : concat(",\"steps\":[", steps, "]");
+  if (report.argumentsInPlace) details += concat(",\"in_place\":", report.argumentsInPlace);
+  writeTrace(event, concat(traceFields_, details, ",\"result\":\"", report.result,
+                           "\",\"cache\":\"", kCacheUses[static_cast<int>(report.cache)],
                            "\",\"duration\":", report.duration));
 }
 

@@ -30,6 +30,7 @@ struct Report {
   ExecutionMode mode = ExecutionMode::Sync;
   Nanos driverTime = kUnknownDuration, hardwareTime = kUnknownDuration;
   Span<const StepTime> steps = {};
+  uint32_t argumentsInPlace = 0;
   const ModelFacts* facts = nullptr;
 };
 

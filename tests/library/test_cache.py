@@ -22,7 +22,7 @@ def compile_and_run(tmp_path, monkeypatch):
         bias = model.constant(np.zeros(40), nnsl.TensorType.of("int32", scale=1.0))
         model.outputs = [model.apply("FULLY_CONNECTED", x, weights, bias, 0)]
         values = np.arange(40, dtype=np.uint8)[None]
-        (result,) = model.compile(device, library=library, cache_dir=tmp_path / "cache")(values)
+        (result,) = model.compile(device, library=library, cache_dir=f"{tmp_path}/cache")(values)
         assert (result == values * factor).all()
         compilation, execution = map(json.loads, (tmp_path / "trace").read_text().splitlines()[-2:])
         assert (execution["event"], execution["device"]) == ("execution", device)

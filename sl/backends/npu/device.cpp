@@ -49,6 +49,11 @@ class NpuDevice : public Device {
       sources += concat(sources.empty() ? "" : ",", *source.position);
     }
     files["inputs.json"] = concat("[", sources, "]");
+    // A model may leave them to be inferred.
+    std::string shapes;
+    for (const Id output : graph.outputs())
+      shapes += concat(shapes.empty() ? "" : ",", graph.tensor(output).shape);
+    files["output_shapes.json"] = concat("[", shapes, "]");
     return files;
   }
 

@@ -1,25 +1,16 @@
 #include "backends/timvx/device.h"
 
-#include <mutex>
-
-#include "backends/npu/driver.h"
+#include "backends/timvx/executable.h"
 #include "backends/timvx/plugin_loader.h"
 #include "backends/timvx/view.h"
+#include "base/settings.h"
 
 namespace nnsl::timvx {
 namespace {
 
+constexpr const char* kNamePrefix = "vsi-device-";
 // The driver holds a dimension in 16 bits.
 constexpr uint32_t kMaxDimension = 65535, kMaxRankOnDevice = 6;
-
-// TIM-VX is not safe from two threads, even with a context each.
-std::mutex driverMutex;
-
-template <typename Function, typename... Arguments>
-Result<void> callDriver(Function function, Arguments... arguments) {
-  const char* failure = function(arguments...);
-  return failure ? opFailed(failure) : Result<void>();
-}
 
 Result<void> checkShape(const Shape& shape) {
   NNSL_CHECK(shape.rank() <= kMaxRankOnDevice, "rank ", shape.rank(), " is above TIM-VX's ",
@@ -29,37 +20,10 @@ Result<void> checkShape(const Shape& shape) {
   return {};
 }
 
-struct VsiExecutable : npu::Executable {
-  explicit VsiExecutable(const PluginApi& api) : api(api) {}
-
-  ~VsiExecutable() override {
-    const std::lock_guard lock(driverMutex);
-    api.free(compiled);
-  }
-
-  Result<void> run(const void* const* inputs, void* const* outputs, const Request& request,
-                   Outcome& outcome) const override {
-    const std::lock_guard lock(driverMutex);
-    const Nanos start = now();
-    if (start > request.deadline)
-      return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
-                  "the deadline passed while the NPU was busy");
-    NNSL_TRY(callDriver(api.run, compiled, inputs, outputs));
-    outcome.hardwareTime = now() - start;
-    return {};
-  }
-
-  std::vector<uint8_t> save() const override { return binary; }
-
-  const PluginApi& api;
-  std::vector<uint8_t> binary;
-  Compiled* compiled = nullptr;
-};
-
 class VsiDriver : public npu::Driver {
  public:
-  explicit VsiDriver(const Plugin& plugin)
-      : api_(*plugin.api), faults_(knownFaults(), plugin.target) {}
+  VsiDriver(const Plugin& plugin, uint32_t device)
+      : api_(*plugin.api), device_(device), faults_(knownFaults(), plugin.target) {}
 
   npu::Traits traits() const override {
     return {true, OperandType::TENSOR_FLOAT32, {0, 3, 1, 2}, {0, 3, 1, 2}};
@@ -73,20 +37,12 @@ class VsiDriver : public npu::Driver {
 
   Result<std::unique_ptr<npu::Executable>> compile(const npu::Graph& graph,
                                                    const CompileOptions& options) const override {
-    auto executable = std::make_unique<VsiExecutable>(api_);
-    const View view(graph);
-    const std::lock_guard lock(driverMutex);
-    List<uint8_t> binary{options.saved.data(), options.saved.size()};
-    // A graph that has no binary form may still run.
-    if (options.willSave && callDriver(api_.compileToBinary, &view, &binary).ok())
-      executable->binary.assign(binary.begin(), binary.end());
-    NNSL_TRY(callDriver(api_.compile, &view, binary, &executable->compiled));
-    return executable;
+    return compileGraph(api_, graph, device_, options);
   }
 
   Result<Files> exportGraph(const npu::Graph& graph, std::string_view format) const override {
     NNSL_CHECK(format == "nbg", "a VeriSilicon device exports nbg, not ", format);
-    const View view(graph);
+    const View view(graph, device_);
     const std::lock_guard lock(driverMutex);
     List<uint8_t> binary{};
     NNSL_TRY(callDriver(api_.compileToBinary, &view, &binary));
@@ -95,16 +51,34 @@ class VsiDriver : public npu::Driver {
 
  private:
   const PluginApi& api_;
+  const uint32_t device_;
   npu::Faults faults_;
 };
 
+Result<std::unique_ptr<Device>> openDevice(const std::string& name, uint32_t index) {
+  NNSL_ASSIGN(const Plugin plugin, loadedPlugin());
+  const DeviceInfo info{name, concat(NNSL_VERSION, " ", plugin.target), DeviceType::Accelerator};
+  return npu::createDevice(info, std::make_unique<VsiDriver>(plugin, index));
+}
+
+// The driver is not loaded to count devices that would not be published.
+uint32_t deviceCount() {
+  const auto names = settings::kDevices.list();
+  const auto isOurs = [](const std::string& name) { return name.rfind(kNamePrefix, 0) == 0; };
+  if (!names.empty() && std::none_of(names.begin(), names.end(), isOurs)) return 1;
+  const auto plugin = loadedPlugin();
+  return plugin.ok() ? plugin->deviceCount : 1;
+}
+
 }  // namespace
 
-Result<std::unique_ptr<Device>> openDevice() {
-  NNSL_ASSIGN(const Plugin plugin, loadPlugin());
-  const DeviceInfo info{"vsi-device-0", concat(NNSL_VERSION, " TIM-VX on ", plugin.target),
-                        DeviceType::Accelerator};
-  return npu::createDevice(info, std::make_unique<VsiDriver>(plugin));
+std::vector<DeviceCandidate> candidates() {
+  std::vector<DeviceCandidate> found;
+  for (uint32_t index = 0, count = deviceCount(); index < count; ++index) {
+    const std::string name = concat(kNamePrefix, index);
+    found.push_back({name, [=] { return openDevice(name, index); }});
+  }
+  return found;
 }
 
 }  // namespace nnsl::timvx

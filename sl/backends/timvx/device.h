@@ -1,11 +1,12 @@
 #pragma once
 
-#include "backends/device.h"
 #include "backends/npu/faults.h"
+#include "backends/registry.h"
 
 namespace nnsl::timvx {
 
-Result<std::unique_ptr<Device>> openDevice();
+// One for each device that TIM-VX lists, and at least one, to say why there is none.
+std::vector<DeviceCandidate> candidates();
 
 Span<const npu::Fault> knownFaults();
 

@@ -1,9 +1,15 @@
 #include "backends/timvx/plugin_loader.h"
 
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include <cstdlib>
 
 #include "backends/npu/vendor_files.h"
+#include "base/fingerprint.h"
+#include "base/guard.h"
 #include "base/settings.h"
+#include "model/memory.h"
 
 namespace nnsl::timvx {
 namespace {
@@ -27,14 +33,22 @@ std::string configureSimulator(const std::string& folder) {
   return concat("simulator of ", std::getenv("VSIMULATOR_CONFIG"));
 }
 
-}  // namespace
+// The driver tells no version, so its file stands for one.
+Result<uint32_t> driverDigest(const SharedLibrary& plugin) {
+  const std::string path = fileHolding(plugin.find<void>("vxCreateContext"));
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status;
+  NNSL_CHECK(fstat(file.get(), &status) == 0, "TIM-VX has no OpenVX driver whose file can be read");
+  NNSL_ASSIGN(const auto bytes, Memory::map(status.st_size, PROT_READ, file.get(), 0));
+  return static_cast<uint32_t>(fingerprint({bytes->data(), bytes->size()}));
+}
 
 Result<Plugin> loadPlugin() {
   for (const std::string& folder : {ownFolder(), npu::sdkFolder("timvx")}) {
     const std::string path = concat(folder, "/", kPluginName),
                       simulator = concat(folder, "/", kSimulatorFolder);
     if (!npu::exists(path)) continue;
-    const std::string target = npu::exists(simulator) ? configureSimulator(simulator) : "hardware";
+    const std::string chip = npu::exists(simulator) ? configureSimulator(simulator) : "hardware";
     // TIM-VX lays the parts of a concatenation inside its output, and then loses a part that
     // another node also reads.
     setenv("VSI_NN_ENABLE_CONCAT_OPTIMIZE", "0", false);
@@ -43,10 +57,21 @@ Result<Plugin> loadPlugin() {
     auto* entryPoint = library.find<const PluginApi*()>(kPluginEntryPoint);
     NNSL_CHECK(entryPoint && entryPoint()->version == kAbiVersion, path,
                " was built for another version of nnsl; run `nnsl sdk install timvx` again");
-    return Plugin{entryPoint(), target};
+    NNSL_ASSIGN(const uint32_t digest, driverDigest(library));
+    Plugin plugin{entryPoint(), concat("TIM-VX with driver ", digest, " on ", chip), 0};
+    NNSL_TRY(callDriver(plugin.api->countDevices, &plugin.deviceCount));
+    NNSL_CHECK(plugin.deviceCount > 0, "TIM-VX lists no device");
+    return plugin;
   }
   return badData(kPluginName,
                  " is not installed; `nnsl sdk install timvx` builds it with the simulator");
+}
+
+}  // namespace
+
+Result<Plugin> loadedPlugin() {
+  static const auto& plugin = *new Result<Plugin>(guarded(loadPlugin));
+  return plugin;
 }
 
 }  // namespace nnsl::timvx

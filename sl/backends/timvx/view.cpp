@@ -18,7 +18,7 @@ List<T> listOf(const std::vector<T>& items) {
 
 }  // namespace
 
-View::View(const npu::Graph& graph) : GraphView{} {
+View::View(const npu::Graph& graph, uint32_t device) : GraphView{} {
   for (npu::Id id = 0; id < graph.tensorCount(); ++id) {
     const Tensor& tensor = graph.tensor(id);
     tensors_.push_back({elementOf(tensor.type),
@@ -35,7 +35,7 @@ View::View(const npu::Graph& graph) : GraphView{} {
         {node.kind, listOf(node.inputs), node.output, listOf(node.integers), listOf(node.reals)});
   for (const npu::Source& source : graph.inputs()) inputs_.push_back(source.id);
   static_cast<GraphView&>(*this) = {listOf(tensors_), listOf(nodes_), listOf(inputs_),
-                                    listOf(graph.outputs())};
+                                    listOf(graph.outputs()), device};
 }
 
 }  // namespace nnsl::timvx

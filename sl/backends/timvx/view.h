@@ -8,7 +8,7 @@ namespace nnsl::timvx {
 // A graph as the plug-in takes it. It points into the graph.
 class View : public GraphView {
  public:
-  explicit View(const npu::Graph& graph);
+  View(const npu::Graph& graph, uint32_t device);
   View(const View&) = delete;
 
  private:

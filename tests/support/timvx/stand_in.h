@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace tim::vx {
 
@@ -30,6 +31,8 @@ struct Tensor {
   TensorSpec GetSpec() { return {}; }
   bool CopyDataToTensor(const void*, uint32_t) { return false; }
   bool CopyDataFromTensor(void*) { return false; }
+  bool FlushCacheForHandle() { return false; }
+  bool InvalidateCacheForHandle() { return false; }
 };
 
 struct Operation {
@@ -45,15 +48,28 @@ struct Graph {
     return std::make_shared<Operation>();
   }
   std::shared_ptr<Tensor> CreateTensor(TensorSpec, const void*) { return nullptr; }
+  std::shared_ptr<Tensor> CreateIOTensor(TensorSpec, void*) { return nullptr; }
   bool Compile() { return false; }
   bool CompileToBinary(void*, size_t*) { return false; }
   bool Run() { return false; }
 };
 
+struct CompileOption {
+  void setDeviceId(uint32_t id) { device = id; }
+  uint32_t device = 0;
+};
+
 struct Context {
   static std::shared_ptr<Context> Create();
   std::shared_ptr<Graph> CreateGraph() { return nullptr; }
+  std::shared_ptr<Graph> CreateGraph(const CompileOption& options);
 };
+
+namespace platform {
+struct NativeDevice {
+  static std::vector<int> Enumerate();
+};
+}  // namespace platform
 
 namespace ops {
 // clang-format off

@@ -10,7 +10,7 @@
 namespace nnsl::timvx {
 
 // Changes with anything in this file, and in kind.h.
-constexpr uint32_t kAbiVersion = 2;
+constexpr uint32_t kAbiVersion = 3;
 
 template <typename T>
 struct List {
@@ -47,6 +47,7 @@ struct GraphView {
   List<TensorView> tensors;
   List<NodeView> nodes;
   List<uint32_t> inputs, outputs;
+  uint32_t device;
 };
 
 struct Compiled;
@@ -54,10 +55,14 @@ struct Compiled;
 // Only one call may run at a time. Each returns null, or why it failed.
 struct PluginApi {
   uint32_t version;
+  const char* (*countDevices)(uint32_t* count);
   // With a network binary, only the graph's inputs and outputs count, and the binary is copied.
   const char* (*compile)(const GraphView* graph, List<uint8_t> binary, Compiled** compiled);
   // The bytes last until the next call.
   const char* (*compileToBinary)(const GraphView* graph, List<uint8_t>* binary);
+  // Loads the network binary of `source` again, on the caller's buffers: one for each input and
+  // then each output, or null to have it copied. Every run must be given these same buffers.
+  const char* (*bind)(const Compiled* source, void* const* buffers, Compiled** compiled);
   const char* (*run)(Compiled* compiled, const void* const* inputs, void* const* outputs);
   void (*free)(Compiled* compiled);
 };

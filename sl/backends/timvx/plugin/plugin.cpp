@@ -6,6 +6,10 @@
 #include "tim/vx/context.h"
 #include "tim/vx/ops/nbg.h"
 #include "tim/vx/tensor.h"
+#ifdef ENABLE_PLATFORM
+#include "tim/vx/compile_option.h"
+#include "tim/vx/platform/native.h"
+#endif
 
 namespace vx = tim::vx;
 
@@ -15,9 +19,12 @@ using Tensors = std::vector<std::shared_ptr<vx::Tensor>>;
 
 struct Compiled {
   // TIM-VX points into it.
-  std::vector<char> binary;
+  std::shared_ptr<std::vector<char>> binary;
+  uint32_t device;
   std::shared_ptr<vx::Graph> graph;
   Tensors inputs, outputs;
+  // For each input and then each output, whether it lies in the caller's buffer.
+  std::vector<bool> isInPlace;
 };
 
 namespace {
@@ -48,6 +55,43 @@ vx::Context& context() {
   return *shared;
 }
 
+const char* countDevices(uint32_t* count) {
+  return attempt([&] {
+#ifdef ENABLE_PLATFORM
+    *count = vx::platform::NativeDevice::Enumerate().size();
+#else
+    *count = 1;
+#endif
+  });
+}
+
+std::unique_ptr<Compiled> createGraph(uint32_t device, size_t ports) {
+#ifdef ENABLE_PLATFORM
+  vx::CompileOption options;
+  options.setDeviceId(device);
+  auto graph = context().CreateGraph(options);
+#else
+  auto graph = context().CreateGraph();
+#endif
+  require(graph != nullptr, "TIM-VX cannot create a graph");
+  return std::make_unique<Compiled>(
+      Compiled{nullptr, device, std::move(graph), {}, {}, std::vector<bool>(ports)});
+}
+
+void addBinary(Compiled& compiled, std::shared_ptr<std::vector<char>> binary) {
+  compiled.binary = std::move(binary);
+  compiled.graph
+      ->CreateOperation<vx::ops::NBG>(compiled.binary->data(), compiled.inputs.size(),
+                                      compiled.outputs.size())
+      ->BindInputs(compiled.inputs)
+      .BindOutputs(compiled.outputs);
+}
+
+std::shared_ptr<vx::Tensor> created(std::shared_ptr<vx::Tensor> tensor) {
+  require(tensor && tensor->GetId() != kNoTensor, "TIM-VX cannot create a tensor");
+  return tensor;
+}
+
 std::shared_ptr<vx::Tensor> createTensor(vx::Graph& graph, const TensorView& view) {
   constexpr vx::DataType kTypes[]{vx::DataType::FLOAT32, vx::DataType::FLOAT16,
                                   vx::DataType::INT32,   vx::DataType::UINT8,
@@ -63,16 +107,12 @@ std::shared_ptr<vx::Tensor> createTensor(vx::Graph& graph, const TensorView& vie
   }
   const vx::TensorSpec spec(kTypes[static_cast<size_t>(view.element)], shapeOf(view),
                             kAttributes[static_cast<size_t>(view.role)], quantization);
-  auto tensor = graph.CreateTensor(spec, view.data);
-  require(tensor && tensor->GetId() != kNoTensor, "TIM-VX cannot create a tensor");
-  return tensor;
+  return created(graph.CreateTensor(spec, view.data));
 }
 
 // Inputs and outputs are created first and in order, which is their order in a network binary.
 std::unique_ptr<Compiled> build(const GraphView& view, List<uint8_t> binary) {
-  auto compiled = std::make_unique<Compiled>();
-  compiled->graph = context().CreateGraph();
-  require(compiled->graph != nullptr, "TIM-VX cannot create a graph");
+  auto compiled = createGraph(view.device, view.inputs.count + view.outputs.count);
   vx::Graph& graph = *compiled->graph;
   Tensors tensors(view.tensors.count);
   const auto tensor = [&](uint32_t index) {
@@ -82,12 +122,7 @@ std::unique_ptr<Compiled> build(const GraphView& view, List<uint8_t> binary) {
   for (const uint32_t index : view.inputs) compiled->inputs.push_back(tensor(index));
   for (const uint32_t index : view.outputs) compiled->outputs.push_back(tensor(index));
   if (binary.count > 0) {
-    compiled->binary.assign(binary.begin(), binary.end());
-    graph
-        .CreateOperation<vx::ops::NBG>(compiled->binary.data(), view.inputs.count,
-                                       view.outputs.count)
-        ->BindInputs(compiled->inputs)
-        .BindOutputs(compiled->outputs);
+    addBinary(*compiled, std::make_shared<std::vector<char>>(binary.begin(), binary.end()));
     return compiled;
   }
   for (const NodeView& node : view.nodes) {
@@ -120,16 +155,41 @@ const char* compileToBinary(const GraphView* view, List<uint8_t>* binary) {
   });
 }
 
+const char* bind(const Compiled* source, void* const* buffers, Compiled** result) {
+  return attempt([&] {
+    require(source->binary != nullptr, "the graph has no network binary");
+    auto compiled = createGraph(source->device, source->isInPlace.size());
+    vx::Graph& graph = *compiled->graph;
+    size_t port = 0;
+    const auto like = [&](vx::Tensor& tensor) {
+      void* buffer = buffers[port];
+      compiled->isInPlace[port++] = buffer != nullptr;
+      return created(buffer ? graph.CreateIOTensor(tensor.GetSpec(), buffer)
+                            : graph.CreateTensor(tensor.GetSpec(), nullptr));
+    };
+    for (const auto& input : source->inputs) compiled->inputs.push_back(like(*input));
+    for (const auto& output : source->outputs) compiled->outputs.push_back(like(*output));
+    addBinary(*compiled, source->binary);
+    require(graph.Compile(), "TIM-VX cannot load the network binary");
+    *result = compiled.release();
+  });
+}
+
 const char* run(Compiled* compiled, const void* const* inputs, void* const* outputs) {
   return attempt([&] {
+    auto isInPlace = compiled->isInPlace.begin();
     for (const auto& input : compiled->inputs) {
-      require(input->CopyDataToTensor(*inputs++, input->GetSpec().GetByteSize()),
+      const void* source = *inputs++;
+      require(*isInPlace++ ? input->FlushCacheForHandle()
+                           : input->CopyDataToTensor(source, input->GetSpec().GetByteSize()),
               "TIM-VX cannot take an input");
     }
     require(compiled->graph->Run(), "TIM-VX cannot run the graph");
     for (const auto& output : compiled->outputs) {
-      if (void* target = *outputs++)
-        require(output->CopyDataFromTensor(target), "TIM-VX cannot give an output");
+      void* target = *outputs++;
+      require(*isInPlace++ ? output->InvalidateCacheForHandle()
+                           : !target || output->CopyDataFromTensor(target),
+              "TIM-VX cannot give an output");
     }
   });
 }
@@ -137,8 +197,10 @@ const char* run(Compiled* compiled, const void* const* inputs, void* const* outp
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const PluginApi* nnsl_timvxPlugin() {
-  static const PluginApi api{kAbiVersion, compile, compileToBinary, run,
-                             [](Compiled* compiled) { delete compiled; }};
+  static const PluginApi api{
+      kAbiVersion, countDevices, compile, compileToBinary, bind, run, [](Compiled* compiled) {
+        delete compiled;
+      }};
   return &api;
 }
 

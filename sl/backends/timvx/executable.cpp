@@ -1,0 +1,133 @@
+// A tensor's memory cannot be swapped once its graph is compiled. So buffers that come again get a
+// second graph, loaded from the network binary, and all others are copied through the first.
+#include "backends/timvx/executable.h"
+
+#include <sys/mman.h>
+
+#include "backends/timvx/plugin_loader.h"
+#include "backends/timvx/view.h"
+#include "base/aligned_buffer.h"
+
+namespace nnsl::timvx {
+namespace {
+
+using Owned = std::unique_ptr<Compiled, void (*)(Compiled*)>;
+
+// For each input and then each output, a buffer that the NPU can use in place, or null.
+struct Buffers {
+  std::vector<void*> addresses;
+  // Two memories may be mapped at one address in turn, so they are part of what is compared.
+  std::vector<const Memory*> memories;
+
+  bool operator==(const Buffers& other) const {
+    return addresses == other.addresses && memories == other.memories;
+  }
+  uint32_t count() const {
+    return addresses.size() - std::count(addresses.begin(), addresses.end(), nullptr);
+  }
+
+  // The driver pins pages for writing, and flushes whole cache lines. Only a memory object can be
+  // kept mapped for as long as they are pinned.
+  void add(const void* data, size_t size, const std::vector<Argument>& arguments) {
+    const auto fits = [&](const Argument& each) {
+      return each.data == data && each.memory && (each.memory->protection() & PROT_WRITE) &&
+             reinterpret_cast<uintptr_t>(data) % kCacheLine == 0 &&
+             each.length >= roundUp(size, kCacheLine);
+    };
+    const auto found = std::find_if(arguments.begin(), arguments.end(), fits);
+    addresses.push_back(found == arguments.end() ? nullptr : found->data);
+    memories.push_back(found == arguments.end() ? nullptr : found->memory.get());
+  }
+};
+
+class VsiExecutable : public npu::Executable {
+ public:
+  VsiExecutable(const PluginApi& api, const npu::Graph& graph, Owned copying,
+                std::vector<uint8_t> binary)
+      : api_(api),
+        binary_(std::move(binary)),
+        copying_(std::move(copying)),
+        bound_(nullptr, api.free) {
+    for (const npu::Source& source : graph.inputs())
+      inputSizes_.push_back(graph.tensor(source.id).byteSize());
+    for (const npu::Id id : graph.outputs()) outputSizes_.push_back(graph.tensor(id).byteSize());
+  }
+
+  ~VsiExecutable() override {
+    const std::lock_guard lock(driverMutex);
+    bound_.reset();
+    copying_.reset();
+  }
+
+  Result<void> run(const void* const* inputs, void* const* outputs, const Request& request,
+                   Outcome& outcome) const override {
+    Buffers buffers;
+    for (size_t at = 0; at < inputSizes_.size(); ++at)
+      buffers.add(inputs[at], inputSizes_[at], request.inputs);
+    for (size_t at = 0; at < outputSizes_.size(); ++at)
+      buffers.add(outputs[at], outputSizes_[at], request.outputs);
+    const std::lock_guard lock(driverMutex);
+    const bool isInPlace = bindIfRepeated(buffers, request);
+    const Nanos start = now();
+    if (start > request.deadline)
+      return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
+                  "the deadline passed while the NPU was busy");
+    NNSL_TRY(callDriver(api_.run, (isInPlace ? bound_ : copying_).get(), inputs, outputs));
+    outcome.hardwareTime = now() - start;
+    outcome.argumentsInPlace = isInPlace ? buffers.count() : 0;
+    return {};
+  }
+
+  std::vector<uint8_t> save() const override { return binary_; }
+
+ private:
+  // Returns whether `bound_` is for these buffers.
+  bool bindIfRepeated(const Buffers& buffers, const Request& request) const {
+    runsInARow_ = buffers == lastSeen_ ? runsInARow_ + 1 : 1;
+    lastSeen_ = buffers;
+    if (bound_ && buffers == boundTo_) return true;
+    if (runsInARow_ < runsToBind_ || buffers.count() == 0) return false;
+    // A caller that keeps changing its buffers, or a driver that refuses them, costs few loads.
+    runsToBind_ *= 2;
+    bound_.reset();
+    pinned_.clear();
+    for (const auto* arguments : {&request.inputs, &request.outputs})
+      for (const Argument& each : *arguments) pinned_.push_back(each.memory);
+    boundTo_ = buffers;
+    Compiled* made = nullptr;
+    if (!callDriver(api_.bind, copying_.get(), buffers.addresses.data(), &made).ok())
+      pinned_.clear();
+    bound_.reset(made);
+    return made != nullptr;
+  }
+
+  const PluginApi& api_;
+  const std::vector<uint8_t> binary_;
+  std::vector<size_t> inputSizes_, outputSizes_;
+  Owned copying_;
+  // driverMutex guards these.
+  mutable Owned bound_;
+  mutable std::vector<std::shared_ptr<const Memory>> pinned_;
+  mutable Buffers boundTo_, lastSeen_;
+  mutable uint64_t runsInARow_ = 0, runsToBind_ = 2;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<npu::Executable>> compileGraph(const PluginApi& api, const npu::Graph& graph,
+                                                      uint32_t device,
+                                                      const CompileOptions& options) {
+  const View view(graph, device);
+  const std::lock_guard lock(driverMutex);
+  List<uint8_t> binary{options.saved.data(), options.saved.size()};
+  std::vector<uint8_t> toSave;
+  // A graph that has no binary form may still run.
+  if (options.willSave && callDriver(api.compileToBinary, &view, &binary).ok())
+    toSave.assign(binary.begin(), binary.end());
+  Compiled* made = nullptr;
+  NNSL_TRY(callDriver(api.compile, &view, binary, &made));
+  Owned compiled(made, api.free);
+  return std::make_unique<VsiExecutable>(api, graph, std::move(compiled), std::move(toSave));
+}
+
+}  // namespace nnsl::timvx
