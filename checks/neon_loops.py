@@ -18,7 +18,7 @@ _BUILDS = {
 }
 _LOOPS = {
     "product, float32": r"multiplyTile<.*, float, 4",
-    "product, 8 bits": r"multiplyTile<.*, unsigned char, 4",
+    "product, 8 bits": r"multiplyTile<.*, unsigned char, 4ul, false",
     "depthwise, float32": r"depthwiseLines<.*, float>",
     "depthwise, 8 bits": r"depthwiseQuads<|depthwiseLines<.*, unsigned char>",
 }

@@ -60,6 +60,8 @@ struct TileProduct {
   // For quads: each row's sum times the weights' zero point, or null if that is 0.
   const int32_t* rowTerms;
   const uint8_t* weights;
+  // For weights that are widened as they are read.
+  uint8_t weightZeroPoint;
   size_t columns;
   Epilogue epilogue;
   uint8_t* output;
@@ -163,6 +165,8 @@ struct Microkernels {
   size_t lanes, tileVectors;
   DotForm dotForm;
   NumberLoops floats, bytes;
+  // Null for quads. As `bytes.multiply`, with weights that are still bytes.
+  Loop<TileProduct> multiplyWidening[kMaxTileVectors];
   // Brings inputs into the dot form.
   void (*packInputs)(const uint8_t* source, size_t count, ByteCoding coding, uint8_t* target);
   // These three are null unless the dot form is quads. `sums` has room for whole vectors.

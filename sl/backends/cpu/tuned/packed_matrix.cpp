@@ -15,7 +15,8 @@ void scatter(const void* source, size_t count, uint8_t* target, size_t stride) {
 
 PackedMatrix::PackedMatrix(const Operands& op, Activation activation, size_t runs,
                            const Microkernels& kernels, WeightStore& store)
-    : loops_(isQuant8(op.in(0).type) ? &kernels.bytes : &kernels.floats),
+    : kernels_(kernels),
+      loops_(isQuant8(op.in(0).type) ? &kernels.bytes : &kernels.floats),
       epilogue_(op, activation, roundUp(op.in(2).count(), kernels.lanes)),
       columns_(op.in(2).count()),
       depth_(op.in(1).count() / columns_),
@@ -33,34 +34,45 @@ PackedMatrix::PackedMatrix(const Operands& op, Activation activation, size_t run
   if (isQuant8(op.in(0).type)) {
     packBytes(op, kernels, store);
   } else {
-    packTiles<float, float>(op.in(1), kernels.lanes, store, 0, [](float weight) { return weight; });
+    packTiles<float>(op.in(1), kernels.lanes, store, 0, [](float weight) { return weight; });
   }
 }
 
 void PackedMatrix::multiply(const Rows& rows, const int32_t* rowTerms, size_t firstTile,
                             size_t endTile, uint8_t* output, size_t outputRowBytes,
-                            const float* bias) const {
+                            const float* bias, uint8_t* scratch) const {
   for (const Tile& tile : Span(&tiles_[firstTile], endTile - firstTile)) {
     TileProduct product{rows,
                         rowTerms,
                         weights_ + tile.firstColumn * columnBytes_,
+                        weightZeroPoint_,
                         tile.columns,
                         epilogue_.from(tile.firstColumn),
                         output + tile.firstColumn * outputSize_,
                         outputRowBytes};
     if (bias) product.epilogue.bias = bias + tile.firstColumn;
-    loops_->multiply[tile.vectors - 1](product);
+    if (widensFirst(rows.count)) {
+      kernels_.packInputs(std::exchange(product.weights, scratch),
+                          tile.vectors * kernels_.lanes * columnBytes_, {0, weightZeroPoint_},
+                          scratch);
+    }
+    (widens_ && !widensFirst(rows.count) ? kernels_.multiplyWidening
+                                         : loops_->multiply)[tile.vectors - 1](product);
   }
 }
 
-template <typename Stored, typename Factor, typename Convert>
+size_t PackedMatrix::scratchBytes(size_t rows) const {
+  return widensFirst(rows) ? tiles_[0].vectors * kernels_.lanes * columnBytes_ * sizeof(int16_t)
+                           : 0;
+}
+
+template <typename Stored, typename Convert>
 void PackedMatrix::packTiles(const Tensor& weights, size_t lanes, WeightStore& store,
                              Stored padding, Convert convert) {
   const size_t run = depth_ / runs_;
   steps_ = roundUp(run, group_) / group_;
-  factorBytes_ = sizeof(Factor);
-  std::vector<Factor> row(runs_ * paddedRun(), convert(padding));
-  const size_t stepBytes = group_ * sizeof(Factor), steps = runs_ * steps_;
+  std::vector<Stored> row(runs_ * paddedRun(), convert(padding));
+  const size_t stepBytes = group_ * sizeof(Stored), steps = runs_ * steps_;
   columnBytes_ = steps * stepBytes;
   weights_ = store.obtain<uint8_t>(roundUp(columns_, lanes) * columnBytes_, [&](uint8_t* packed) {
     const Stored* source = weights.read<Stored>();
@@ -70,8 +82,9 @@ void PackedMatrix::packTiles(const Tensor& weights, size_t lanes, WeightStore& s
         for (size_t each = 0; each < runs_; ++each, source += run)
           std::transform(source, source + run, &row[each * paddedRun()], convert);
         uint8_t* target = packed + tile.firstColumn * columnBytes_ + column * stepBytes;
-        stepBytes == 4 ? scatter<4>(row.data(), steps, target, stride)
-                       : scatter<2>(row.data(), steps, target, stride);
+        (stepBytes == 4   ? scatter<4>
+         : stepBytes == 2 ? scatter<2>
+                          : scatter<1>)(row.data(), steps, target, stride);
       }
     }
   });
@@ -86,17 +99,21 @@ void PackedMatrix::packBytes(const Operands& op, const Microkernels& kernels, We
   if (kernels.dotForm == DotForm::Singles || kernels.dotForm == DotForm::Pairs) {
     group_ = kernels.dotForm == DotForm::Pairs ? 2 : 1;
     takesStoredInputs_ = false;
-    packTiles<uint8_t, int16_t>(op.in(1), kernels.lanes, store, padding, steps);
+    widens_ = true;
+    factorBytes_ = sizeof(int16_t);
+    weightZeroPoint_ = weight.zeroPoint;
+    packTiles<uint8_t>(op.in(1), kernels.lanes, store, padding,
+                       [weight](uint8_t stored) -> uint8_t { return stored ^ weight.flip; });
     return;
   }
   // Quads keep both zero points: the input's goes into the bias, and the weights' into row sums.
   const uint8_t inputShift = quadFlip(kernels);
   group_ = 4;
+  factorBytes_ = 1;
   takesStoredInputs_ = input.flip == inputShift;
   rowSumFactor_ = static_cast<int8_t>(weight.zeroPoint - 0x80);
-  packTiles<uint8_t, uint8_t>(
-      op.in(1), kernels.lanes, store, padding,
-      [weight](uint8_t stored) -> uint8_t { return stored ^ weight.flip ^ 0x80; });
+  packTiles<uint8_t>(op.in(1), kernels.lanes, store, padding,
+                     [weight](uint8_t stored) -> uint8_t { return stored ^ weight.flip ^ 0x80; });
   const uint32_t* sums = store.obtain<uint32_t>(columns_, [&](uint32_t* target) {
     for (size_t column = 0; column < columns_; ++column) {
       uint32_t sum = 0;

@@ -91,7 +91,9 @@ class Product : public TunedKernel {
       // A run's last step may read on, with weights of 0.
       inputBytes = bandLines_ * lineBytes_ + sizeof(int32_t);
     }
+    matrixScratchBytes_ = roundUp(matrix_.scratchBytes(std::min(rows_, mostRows_)), kCacheLine);
     scratchBytes_ =
+        matrixScratchBytes_ +
         roundUp(mostRows_ * (sizeof(uint8_t*) + sizeof(int32_t)) + inputBytes, kCacheLine);
   }
 
@@ -159,7 +161,7 @@ class Product : public TunedKernel {
 
   void runPart(const Call& call, const Part& part, uint8_t* scratch) const {
     const uint8_t* const image = call.in(0).read<uint8_t>();
-    auto* const starts = reinterpret_cast<const uint8_t**>(scratch);
+    auto* const starts = reinterpret_cast<const uint8_t**>(scratch + matrixScratchBytes_);
     auto* const rowTerms = reinterpret_cast<int32_t*>(starts + mostRows_);
     auto* const band = reinterpret_cast<uint8_t*>(rowTerms + mostRows_);
     const auto endLineOf = [&](size_t endRow) {
@@ -190,7 +192,8 @@ class Product : public TunedKernel {
       const int8_t factor = matrix_.rowSumFactor();
       if (factor) machine_.kernels.sumRows(rows, factor, rowTerms);
       matrix_.multiply(rows, factor ? rowTerms : nullptr, part.firstTile, part.endTile,
-                       call.out().write<uint8_t>() + first * outputRowBytes_, outputRowBytes_);
+                       call.out().write<uint8_t>() + first * outputRowBytes_, outputRowBytes_,
+                       nullptr, scratch);
     }
   }
 
@@ -204,7 +207,7 @@ class Product : public TunedKernel {
   // Of the image that the rows lie in.
   size_t height_, lineBytes_;
   std::vector<size_t> runOffsets_;
-  size_t blockRows_, mostRows_, bandLines_ = 0, scratchBytes_;
+  size_t blockRows_, mostRows_, bandLines_ = 0, matrixScratchBytes_, scratchBytes_;
   std::vector<Part> parts_;
 };
 

@@ -12,6 +12,10 @@ struct Avx512 : Vectors<16> {
   static constexpr DotForm kDotForm = DotForm::Pairs;
 
   NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }
+  NNSL_INLINE static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
+    return Ints(_mm512_sub_epi16(_mm512_cvtepu8_epi16(loadWhole<__m256i>(source)),
+                                 _mm512_set1_epi16(zeroPoint)));
+  }
   NNSL_INLINE static Ints splatInputs(const uint8_t* source) {
     return splat<Ints>(loadWhole<int32_t>(source));
   }

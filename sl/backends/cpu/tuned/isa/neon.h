@@ -16,6 +16,10 @@ struct Neon : Vectors<4> {
   NNSL_INLINE static int16x4_t loadWeights(const uint8_t* source) {
     return loadWhole<int16x4_t>(source);
   }
+  NNSL_INLINE static int16x4_t widenWeights(const uint8_t* source, uint8_t zeroPoint) {
+    const uint8x8_t bytes = vcreate_u8(loadWhole<uint32_t>(source));
+    return vreinterpret_s16_u16(vget_low_u16(vsubl_u8(bytes, vdup_n_u8(zeroPoint))));
+  }
   // Only into the first lane, which the multiplication spreads at no cost.
   NNSL_INLINE static int16x4_t splatInputs(const uint8_t* source) {
     int16x4_t first;

@@ -14,6 +14,9 @@ struct Portable : Vectors<4> {
   static Ints loadWeights(const uint8_t* source) {
     return __builtin_convertvector(loadWhole<Shorts>(source), Ints);
   }
+  static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
+    return loadBytes(source, kLanes) - zeroPoint;
+  }
   static Ints splatInputs(const uint8_t* source) {
     return splat<Ints>(int32_t{loadWhole<int16_t>(source)});
   }

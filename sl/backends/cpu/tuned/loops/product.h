@@ -40,7 +40,7 @@ struct Step<S, uint8_t> {
   }
 };
 
-template <typename S, typename T, size_t kRows, size_t kVectors>
+template <typename S, typename T, size_t kRows, size_t kVectors, bool kWidens>
 NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVectors>& finisher,
                               size_t first) {
   using Math = Step<S, T>;
@@ -55,6 +55,7 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVec
   }
   const uint8_t* starts[kRows];
   NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) starts[row] = tile.rows.starts[first + row];
+  constexpr size_t kVectorBytes = S::kLanes * Math::kBytes / (kWidens ? 2 : 1);
   const uint8_t* packed = tile.weights;
   const size_t* run = tile.rows.runOffsets;
   do {
@@ -62,14 +63,19 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVec
     const size_t end = offset + tile.rows.steps * Math::kBytes;
     do {
       decltype(Math::weights(packed)) weights[kVectors];
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
-          Math::weights(packed + v * S::kLanes * Math::kBytes);
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+        if constexpr (kWidens) {
+          weights[v] = S::widenWeights(packed + v * kVectorBytes, tile.weightZeroPoint);
+        } else {
+          weights[v] = Math::weights(packed + v * kVectorBytes);
+        }
+      }
       NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) {
         const auto input = Math::inputs(starts[row] + offset);
         NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) sums[row][v] =
             Math::add(sums[row][v], input, weights[v]);
       }
-      packed += kVectors * S::kLanes * Math::kBytes;
+      packed += kVectors * kVectorBytes;
     } while ((offset += Math::kBytes) != end);
   } while (++run != tile.rows.runOffsets + tile.rows.runs);
   finisher.store(sums, tile.output + first * tile.outputRowBytes, tile.columns,
@@ -79,7 +85,7 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<S, T, kVec
 template <typename S, size_t kVectors, size_t kFitting = S::kSumRegisters / kVectors>
 constexpr size_t kTileRows = kFitting < 8 ? kFitting : 8;
 
-template <typename S, typename T, size_t kVectors>
+template <typename S, typename T, size_t kVectors, bool kWidens = false>
 void multiplyTile(const TileProduct& tile) {
   constexpr size_t kRows = kTileRows<S, kVectors>;
   const Finisher<S, T, kVectors> finisher(tile.epilogue, 0);
@@ -87,9 +93,9 @@ void multiplyTile(const TileProduct& tile) {
   size_t row = 0;
   // The last group may overlap the one before, if that is quicker than single rows.
   for (; count >= kRows && row + (kRows + 2) / 3 <= count; row += kRows) {
-    multiplyRows<S, T, kRows, kVectors>(tile, finisher, lesser(row, count - kRows));
+    multiplyRows<S, T, kRows, kVectors, kWidens>(tile, finisher, lesser(row, count - kRows));
   }
-  for (; row < count; ++row) multiplyRows<S, T, 1, kVectors>(tile, finisher, row);
+  for (; row < count; ++row) multiplyRows<S, T, 1, kVectors, kWidens>(tile, finisher, row);
 }
 
 template <typename S>

@@ -32,6 +32,7 @@ constexpr Microkernels microkernelsOf(const char* name) {
                        S::kDotForm,
                        loopsOf<S, float>(),
                        loopsOf<S, uint8_t>(),
+                       {},
                        packInputs<S>,
                        nullptr,
                        nullptr,
@@ -43,6 +44,13 @@ constexpr Microkernels microkernelsOf(const char* name) {
     kernels.sumRows = sumRows<S>;
     kernels.spreadQuads = spreadQuads<S>;
     kernels.depthwiseQuads = depthwiseQuads<S>;
+  } else {
+    kernels.multiplyWidening[0] = multiplyTile<S, uint8_t, 1, true>;
+    kernels.multiplyWidening[1] = multiplyTile<S, uint8_t, 2, true>;
+    if constexpr (kTileVectors<S> > 2) {
+      kernels.multiplyWidening[2] = multiplyTile<S, uint8_t, 3, true>;
+      kernels.multiplyWidening[3] = multiplyTile<S, uint8_t, 4, true>;
+    }
   }
   return kernels;
 }

@@ -4,6 +4,7 @@
 //   kLanes, Ints, Floats    the vectors of 32-bit lanes
 //   kSumRegisters    how many registers a product's sums may take
 //   kDotForm, loadWeights, splatInputs, dot    one step of a quantized dot product
+//   widenWeights    unless the dot form is quads: loadWeights from bytes with a zero point
 //   multiplyAdd, and if the dot form is quads, zipBytes and zipShorts within each 128 bits
 //   loadFloats, storeFloats, loadBytes    `count` lanes, touching nothing beyond them
 //   Narrowing    turns up to four vectors of steps from the zero point into bytes
