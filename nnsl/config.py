@@ -27,7 +27,8 @@ def read_table(name: str, path: Path = CONFIG) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     if (version := document.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
-        raise InputError(f"{path} has version {version}, which needs a newer nnsl")
+        cause = "needs a newer nnsl" if isinstance(version, int) else "is not a whole number"
+        raise InputError(f"{path} has version {version!r}, which {cause}")
     for key, table in document.items():
         if key not in ("bringup", "deploy", "test", "subsets") or not isinstance(table, dict):
             raise InputError(f"{path}: {key} is not one of [bringup], [deploy], [test], [subsets]")

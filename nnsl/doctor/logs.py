@@ -125,7 +125,8 @@ def _chunks(log: BinaryIO) -> Iterator[tuple[int, bytes]]:
     """Yield whole lines, with the number of those before them."""
     count, rest = 0, b""
     while data := log.read(_CHUNK_BYTES):
-        chunk = rest + data
+        # A log that is copied from a web page has no-break spaces.
+        chunk = (rest + data).replace("\N{NO-BREAK SPACE}".encode(), b" ")
         whole, newline, rest = chunk.rpartition(b"\n")
         yield count, whole + newline if len(rest) <= _MAX_LINE_BYTES else chunk
         count, rest = count + chunk.count(b"\n"), rest[-_MAX_LINE_BYTES:]

@@ -70,6 +70,11 @@ def test_every_documented_signature_is_found_in_a_noisy_log(test_data, ending):
         )
 
 
+def test_no_break_spaces_are_spaces():
+    (finding,) = check_text("Failed to create device. Error: 14001".replace(" ", "\u00a0"))
+    assert finding.id == "Q1"
+
+
 def test_a_healthy_log_gives_no_finding():
     assert check_text(noise(20_000) + HEALTHY) == []
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from cts_runner import Outcome, TestResult
 from cts_runner.output import OutputReader, listed_tests
 from nnsl.case_names import classify
+from nnsl.config import read_table
+from nnsl.errors import InputError
 from nnsl.paths import binary_path
 
 SUITE = [binary_path("conformance"), "--local", f"--arg=--library={binary_path('library')}"]
@@ -80,3 +82,10 @@ def test_a_bad_selection_is_named(nnsl_test, tmp_path, config, arguments, cause)
     (tmp_path / "nnsl.toml").write_text(config)
     done, _ = nnsl_test(*SUITE, *arguments)
     assert done.returncode == 2 and cause in done.stderr
+
+
+@pytest.mark.parametrize(("version", "cause"), [("2", "a newer nnsl"), ('"1"', "a whole number")])
+def test_a_config_of_another_version_is_refused(tmp_path, version, cause):
+    (tmp_path / "nnsl.toml").write_text(f"version = {version}")
+    with pytest.raises(InputError, match=cause):
+        read_table("test", tmp_path / "nnsl.toml")
