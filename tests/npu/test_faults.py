@@ -82,6 +82,11 @@ def channels_first_multiplier(model):
     )
 
 
+def padded_corner(model):
+    x = model.input(of("int8", [1, 2, 3, 4], 0.1, -8))
+    return model.apply("PAD", x, np.int32([[0, 0], [0, 0], [0, 1], [0, 1]]))
+
+
 FAULTS = {
     "vsi-int32": large_integers,
     "vsi-narrow-matmul": half_product,
@@ -90,6 +95,7 @@ FAULTS = {
     "htp-int8": signed_sum_with_zero,
     "htp-identity": sum_with_zero,
     "htp-multiplier": channels_first_multiplier,
+    "htp-channel-pad": padded_corner,
     "htp-folded-clip": lambda model: transposed_convolution(model, 3, 2, activation=3),
 }
 
@@ -116,6 +122,24 @@ def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, faul
     assert outcome() == ("refused" if fault == "vsi-int32" else "right")
     monkeypatch.setenv("NNSL_FAULTS", f"-{fault}")
     assert outcome() == "wrong"
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "float16"])
+def test_paddings_in_a_row_are_right_on_the_htp(htp, dtype):
+    draw = np.random.default_rng(0)
+    for _ in range(15):
+        model, shape = Model(), draw.integers(1, 9, draw.integers(2, 5))
+        values = draw.integers(1, 50, shape).astype(dtype)
+        y = model.input(of(dtype, shape, *([] if dtype == "float16" else [0.1, 60])))
+        blank = model.constant(77, TensorType(OperandType.FLOAT16)) if dtype == "float16" else 77
+        wanted = values
+        for axis in (-1, draw.integers(len(shape))):
+            widths = np.zeros((len(shape), 2), np.int32)
+            widths[axis] = draw.integers(0, 2), draw.integers(1, 4)
+            wanted = np.pad(wanted, widths, constant_values=77)
+            y = model.apply("PAD_V2", y, widths, blank, output=y.type.reshaped(wanted.shape))
+        model.outputs = [y]
+        assert np.array_equal(model.compile(htp)(values)[0], wanted)
 
 
 def test_no_fault_is_without_its_test():

@@ -1,5 +1,7 @@
 #include "backends/npu/movement.h"
 
+#include <numeric>
+
 namespace nnsl::npu {
 namespace {
 
@@ -192,11 +194,19 @@ Value padded(Value value, const Shape& before, const Shape& after, float real) {
     return grown;
   };
   if (shape.rank() > kUsualRank) return byJoining();
-  return graph.firstOf(
-      [&] {
-        return natively(Kind::Pad, {value}, withShape(value.tensor(), shape), amounts, {real});
-      },
-      byJoining);
+  const auto padTo = [&](const Shape& grown) {
+    return natively(Kind::Pad, {value}, withShape(value.tensor(), grown), amounts, {real});
+  };
+  // The last axis gets one blank at its start, which is then picked for each place to fill.
+  const auto byPicking = [&] {
+    const uint32_t axis = shape.rank() - 1, size = value.shape()[axis];
+    amounts[2 * axis] = 1, amounts[2 * axis + 1] = 0;
+    Integers indexes(shape[axis]);
+    std::iota(&indexes[before[axis]], &indexes[before[axis]] + size, 1);
+    return picked(padTo(resized(shape, axis, size + 1)), axis, indexes);
+  };
+  return graph.firstOf([&] { return padTo(shape); },
+                       [&] { return graph.firstOf(byPicking, byJoining); });
 }
 
 Value alongLastAxis(Value whole, uint32_t wholeAxis, const std::function<Value(Value)>& work) {
