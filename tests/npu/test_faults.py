@@ -32,6 +32,10 @@ def innermost_gather(model):
     return model.apply("GATHER", x, 1, [3, 0, 0], output=x.type.reshaped([2, 3]))
 
 
+def unit_transpose(model):
+    return model.apply("TRANSPOSE", model.input(of("float32", [1, 2, 3, 4])), [2, 0, 3, 1])
+
+
 def transposed_convolution(model, size=1, stride=4, activation=0):
     x, shape = model.input(of("uint8", [1, 1, 1, 1], 0.25, 100)), [1, stride, stride, 16]
     code, scales = OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, (0.25, 0.5) * 8
@@ -91,6 +95,7 @@ FAULTS = {
     "vsi-int32": large_integers,
     "vsi-narrow-matmul": half_product,
     "vsi-narrow-gather": innermost_gather,
+    "vsi-unit-transpose": unit_transpose,
     "vsi-sparse-deconvolution": transposed_convolution,
     "htp-int8": signed_sum_with_zero,
     "htp-identity": sum_with_zero,

@@ -28,6 +28,24 @@ Shape permutationOf(const Node& transpose) {
   return permutation;
 }
 
+Value transposeNode(Value value, const Shape& permutation) {
+  const Tensor output = withShape(value.tensor(), permuted(value.shape(), permutation));
+  return compute(Kind::Transpose, {value}, output, {permutation.begin(), permutation.end()});
+}
+
+Value transposedWithoutUnitAxes(Value value, const Shape& permutation) {
+  const Shape whole = value.shape();
+  Shape shape, places, order;
+  for (const uint32_t size : whole) {
+    places.append(shape.rank());
+    if (size > 1) shape.append(size);
+  }
+  for (const uint32_t axis : permutation)
+    if (whole[axis] > 1) order.append(places[axis]);
+  if (shape.rank() > 1) value = transposeNode(reshaped(value, shape), order);
+  return reshaped(value, permuted(whole, permutation));
+}
+
 const Node* transposeBefore(Value value) {
   const Node* node = value.graph->producer(value.id);
   return node && node->kind == Kind::Transpose ? node : nullptr;
@@ -97,8 +115,10 @@ Value transposed(Value value, const Shape& permutation) {
   if (const Node* before = transposeBefore(value))
     return transposed({&graph, before->inputs[0]}, permuted(permutationOf(*before), permutation));
   Tensor output = withShape(value.tensor(), permuted(value.shape(), permutation));
-  if (!value.isConstant())
-    return compute(Kind::Transpose, {value}, output, {permutation.begin(), permutation.end()});
+  if (!value.isConstant()) {
+    return graph.firstOf([&] { return transposeNode(value, permutation); },
+                         [&] { return transposedWithoutUnitAxes(value, permutation); });
+  }
   ChannelQuant channels = output.channels ? *output.channels : ChannelQuant();
   channels.axis = inverse(permutation)[channels.axis];
   if (output.channels) output.channels = &channels;
