@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from checks.random_operations import outcomes
 from nnsl import Model, OperandType, Padding, TensorType
 from nnsl.probe import Place, open_probe
 
@@ -91,16 +92,53 @@ def padded_corner(model):
     return model.apply("PAD", x, np.int32([[0, 0], [0, 0], [0, 1], [0, 1]]))
 
 
+def chain(dtype, shape, *operations):
+    """Each operation is its name, and the inputs after the first."""
+
+    def build(model):
+        x = model.input(of(dtype, shape, *([] if "float" in dtype else [0.125, 100])))
+        for name, *more in operations:
+            x = model.apply(name, x, *more)
+        return x
+
+    return build
+
+
+def one_channel(model):
+    x = model.apply("ABS", model.input(of("float16", [3, 8, 5, 1])))
+    weights, bias = (ramp(model, of("float16", each)) for each in ([1, 3, 1, 1], [1]))
+    return model.apply("DEPTHWISE_CONV_2D", x, weights, bias, Padding.SAME, 3, 2, 1, 0)
+
+
+SAME = Padding.SAME
 FAULTS = {
     "vsi-int32": large_integers,
     "vsi-narrow-matmul": half_product,
     "vsi-narrow-gather": innermost_gather,
     "vsi-unit-transpose": unit_transpose,
+    "vsi-merged-slice": chain(
+        "uint8",
+        [3, 1, 1, 2],
+        ("MAX_POOL_2D", SAME, 2, 2, 3, 3, 0),
+        ("SLICE", [0] * 4, [2, 1, 1, 2]),
+    ),
+    "vsi-merged-pad": chain(
+        "float32",
+        [3, 4, 1, 8],
+        ("PAD", [[0, 0], [0, 0], [1, 0], [1, 0]]),
+        ("MAX_POOL_2D", SAME, 3, 2, 2, 1, 0, True),
+    ),
     "vsi-sparse-deconvolution": transposed_convolution,
     "htp-int8": signed_sum_with_zero,
     "htp-identity": sum_with_zero,
     "htp-multiplier": channels_first_multiplier,
     "htp-channel-pad": padded_corner,
+    "htp-padded-slice": chain("uint8", [5], ("SLICE", [2], [2]), ("PAD", [[2, 1]])),
+    "htp-padded-average": chain("uint8", [1, 1, 4, 3], ("AVERAGE_POOL_2D", SAME, 1, 1, 3, 3, 0)),
+    "htp-column-pool": chain("float16", [1, 4, 8, 8], ("MAX_POOL_2D", SAME, 2, 2, 1, 2, 0)),
+    "htp-short-rows": chain("uint8", [4, 17, 8], ("TILE", [1, 2, 1])),
+    "htp-one-channel": one_channel,
+    "htp-reduced-pad": chain("int8", [1, 2], ("PAD", [[0, 1], [0, 0]]), ("MEAN", [0], 1)),
     "htp-folded-clip": lambda model: transposed_convolution(model, 3, 2, activation=3),
 }
 
@@ -145,6 +183,11 @@ def test_paddings_in_a_row_are_right_on_the_htp(htp, dtype):
             y = model.apply("PAD_V2", y, widths, blank, output=y.type.reshaped(wanted.shape))
         model.outputs = [y]
         assert np.array_equal(model.compile(htp)(values)[0], wanted)
+
+
+@pytest.mark.parametrize(("fixture", "count"), [("npu", 24), ("htp", 150)])
+def test_random_chains_are_right_on_an_npu(request, fixture, count):
+    assert set(outcomes(request.getfixturevalue(fixture), range(count))) == {"right"}
 
 
 def test_no_fault_is_without_its_test():

@@ -4,6 +4,18 @@
 
 namespace nnsl::npu {
 
+bool Site::comesFrom(Kind kind) const {
+  const Node* before = graph.producer(node.inputs[0]);
+  while (before && Site{graph, *before}.is({Kind::Reshape, Kind::Transpose, Kind::Convert}))
+    before = graph.producer(before->inputs[0]);
+  return before && before->kind == kind;
+}
+
+bool Site::isPaddedWindow() const {
+  return node.kind >= Kind::Convolution && node.kind <= Kind::MaxPool &&
+         std::any_of(&node.integers[0], &node.integers[4], [](int32_t each) { return each != 0; });
+}
+
 Faults::Faults(Span<const Fault> table, const std::string& version) {
   for (const Fault& fault : table) {
     bool holds = version.find(fault.seenOn) != std::string::npos;

@@ -19,6 +19,9 @@ struct Site {
     const Node* before = graph.producer(node.inputs[0]);
     return before && before->kind == kind;
   }
+  // As follows(), but past the nodes that a driver can drop or merge.
+  bool comesFrom(Kind kind) const;
+  bool isPaddedWindow() const;
   bool reads(TypeSet types) const { return types.contains(in(node.kind == Kind::Select).type); }
 };
 

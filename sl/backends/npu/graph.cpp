@@ -55,8 +55,8 @@ bool Graph::isDeepReshape(const Node& node) const {
                                                 tensor(node.output).shape.rank()) > kUsualRank;
 }
 
-Value Graph::add(Kind kind, const Values& inputs, const Tensor& output, Integers integers,
-                 std::vector<float> reals) {
+Value Graph::addNode(Kind kind, const Values& inputs, const Tensor& output, Integers integers,
+                     std::vector<float> reals) {
   Node node{kind, {}, 0, std::move(integers), std::move(reals)};
   for (const Value input : inputs) node.inputs.push_back(input.id);
   if (std::all_of(inputs.begin(), inputs.end(), [](Value each) { return each.isConstant(); })) {
@@ -70,6 +70,21 @@ Value Graph::add(Kind kind, const Values& inputs, const Tensor& output, Integers
   nodes_.push_back(std::move(node));
   if (status_.ok() && !isDeepReshape(nodes_.back())) status_ = driver_.check(*this, nodes_.back());
   return result;
+}
+
+// The maximum of a value and itself is a copy that no driver sees through.
+Value Graph::add(Kind kind, const Values& inputs, const Tensor& output, Integers integers,
+                 std::vector<float> reals) {
+  const auto direct = [&] { return addNode(kind, inputs, output, integers, reals); };
+  const auto isComputed = [&](Value each) { return producer(each.id) != nullptr; };
+  if (std::none_of(inputs.begin(), inputs.end(), isComputed)) return direct();
+  return firstOf(direct, [&] {
+    Values copies;
+    for (const Value each : inputs)
+      copies.push_back(isComputed(each) ? addNode(Kind::Max, {each, each}, each.tensor(), {}, {})
+                                        : each);
+    return addNode(kind, copies, output, integers, reals);
+  });
 }
 
 Value Graph::firstOf(const std::function<Value()>& first, const std::function<Value()>& second) {

@@ -68,6 +68,7 @@ class Graph {
   Value constant(const Tensor& tensor, std::vector<uint8_t> bytes);
   // `make` is called only if the values are needed. Until then the data is that of `tensor`.
   Value laterConstant(const Tensor& tensor, std::function<std::vector<uint8_t>()> make);
+  // A node that the driver refuses only for what comes before it gets copies of its inputs.
   Value add(Kind kind, const Values& inputs, const Tensor& output, Integers integers = {},
             std::vector<float> reals = {});
 
@@ -99,6 +100,8 @@ class Graph {
   };
 
   Value addEntry(const Tensor& tensor, Role role);
+  Value addNode(Kind kind, const Values& inputs, const Tensor& output, Integers integers,
+                std::vector<float> reals);
   bool isDeepReshape(const Node& node) const;
 
   const Driver& driver_;

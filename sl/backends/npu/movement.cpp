@@ -64,11 +64,15 @@ Value strided(Value whole, uint32_t wholeAxis, uint32_t start, uint32_t size, ui
     Integers ranges;
     for (const uint32_t extent : value.shape())
       ranges.insert(ranges.end(), {0, int32_t(extent), 1});
-    ranges[3 * axis] = start;
-    ranges[3 * axis + 1] = start + (size - 1) * step + 1;
-    ranges[3 * axis + 2] = step;
-    return compute(Kind::Slice, {value},
-                   withShape(value.tensor(), resized(value.shape(), axis, size)), ranges);
+    const Tensor output = withShape(value.tensor(), resized(value.shape(), axis, size));
+    // Slices in a row become one.
+    if (const Node* before = value.graph->producer(value.id); before && before->kind == Kind::Slice)
+      ranges = before->integers, value.id = before->inputs[0];
+    int32_t* const range = &ranges[3 * axis];
+    range[0] += start * range[2];
+    range[2] *= step;
+    range[1] = range[0] + (size - 1) * range[2] + 1;
+    return compute(Kind::Slice, {value}, output, ranges);
   });
 }
 

@@ -24,6 +24,10 @@ constexpr npu::Fault kFaults[]{
   {"vsi-narrow-gather", "simulator", "its gather along the innermost axis starts only with 32-bit elements",
    [](const Site& at) { return at.is({Kind::Gather}) && elementSize(at.in().type) < 4 && at.in().shape.count(at.node.integers[0] + 1, at.in().shape.rank()) == 1; }},
   {"vsi-unit-transpose", "simulator", "some 32-bit transposes with an axis of 1 do not compile", transposesUnitAxis},
+  {"vsi-merged-slice", "simulator", "it merges a slice into the reshape or transpose before it, and is then wrong or aborts",
+   [](const Site& at) { return at.is({Kind::Slice}) && at.reads(kReal) && (at.follows(Kind::Reshape) || at.follows(Kind::Transpose)); }},
+  {"vsi-merged-pad", "simulator", "it merges a padding into the pool after it, which then skips those cells",
+   [](const Site& at) { return at.is({Kind::MaxPool, Kind::AveragePool}) && at.comesFrom(Kind::Pad); }},
   {"vsi-sparse-deconvolution", "simulator", "its transposed convolution is wrong where strides leave gaps",
    [](const Site& at) { return at.is({Kind::TransposedConvolution}) && (uint32_t(at.node.integers[4]) > at.in(1).shape[2] || uint32_t(at.node.integers[5]) > at.in(1).shape[3]); }},
 };

@@ -75,6 +75,8 @@ Value convolved(Kind kind, const Layout& layout, const Values& inputs, const Ten
           return convolved(kind, layout, {picked(image, layout.channels(), sources), filter, bias},
                            output, window, channels);
         }
+        if (kind == Kind::DepthwiseConvolution && groups == 1 && !filter.tensor().channels)
+          return convolved(Kind::Convolution, layout, inputs, output, window, 1);
         if (window.y.dilation > 1 || window.x.dilation > 1) {
           Window dense = window;
           dense.y.size = window.y.span(), dense.x.size = window.x.span(),
