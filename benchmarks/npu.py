@@ -2,13 +2,16 @@
 
     python -m benchmarks.npu [--device NAME] [--rounds N] MODEL.tflite...
 
-Float models are relaxed. A start is all from the first operand to the finished compilation.
+Float models are relaxed. A start is all from the first operand to the finished compilation, in a
+fresh process that has the device open: a driver keeps what it has compiled until the process ends.
 """
 
 import argparse
+import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -28,20 +31,32 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def cells_of(first: Callable[[], object], second: Callable[[], object], rounds: int) -> str:
+def first_start(path: Path, device: str, cache: Path | None) -> float:
+    draft = nnsl.load_tflite(path, relaxed=True).draft()
+    library = core.Library(str(binary_path(Binary.LIBRARY)))
+    nnsl.devices()
+    folder, token = (str(cache), bytes(32)) if cache else (None, b"")
+    return seconds(lambda: library.compile(draft, [device], folder, token))
+
+
+def fresh_start(path: Path, device: str, cache: Path | None) -> float:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(first_start, path, device, cache).result()
+
+
+def cells_of(first: Callable[[], float], second: Callable[[], float], rounds: int) -> str:
     """Return both medians in ms, and the first's time as a multiple of the second's."""
     first(), second()
-    found = in_turns(lambda: seconds(first), lambda: seconds(second), rounds)
+    found = in_turns(first, second, rounds)
     (one, other), (low, ratio, high) = found.medians, found.quartiles
     return f"{one * 1e3:.1f} | {other * 1e3:.1f} | {ratio:.3f} ({low:.3f} to {high:.3f})"
 
 
 def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
     model = nnsl.load_tflite(path, relaxed=True)
-    library, draft = core.Library(str(binary_path(Binary.LIBRARY))), model.draft()
     cells = cells_of(
-        lambda: library.compile(draft, [device], None, b""),
-        lambda: library.compile(draft, [device], str(scratch), bytes(32)),
+        lambda: fresh_start(path, device, None),
+        lambda: fresh_start(path, device, scratch),
         max(rounds // 4, 2),
     )
     is_qnn, binary = device.startswith("qnn-"), scratch / "binary"
@@ -52,7 +67,9 @@ def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
     (values,) = noise_inputs(ours.input_types)
     if not np.array_equal(ours(values)[0], theirs(values)):
         raise SystemExit(f"{path.stem}: the direct run gives another result")
-    cells += " | " + cells_of(lambda: ours(values), lambda: theirs(values), rounds)
+    cells += " | " + cells_of(
+        lambda: seconds(lambda: ours(values)), lambda: seconds(lambda: theirs(values)), rounds
+    )
     return f"| {path.stem} | {cells} |"
 
 

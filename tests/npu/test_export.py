@@ -67,6 +67,7 @@ def test_a_network_binary_is_the_one_that_the_cache_holds(npu, models, tmp_path)
         ("ad01_int8", ["--soc", "SM1"], "there is no SoC 'SM1'; there are SM8350"),
         ("ad01_int8", ["--device", "nnsl-cpu"], "nnsl-cpu"),
         ("face_detection_short_range", [], "the model is not relaxed"),
+        ("trained_lstm", ["--relaxed"], "an LSTM's fixed first state"),
     ],
 )
 def test_a_refused_export_writes_nothing(htp, run_nnsl, models, tmp_path, name, arguments, cause):

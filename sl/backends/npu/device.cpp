@@ -44,8 +44,10 @@ class NpuDevice : public Device {
     NNSL_ASSIGN(Files files, driver_->exportGraph(graph, format));
     std::string sources;
     for (const Source& source : graph.inputs()) {
-      NNSL_CHECK(source.position,
-                 "an operation reads constants alone, which an export cannot hold");
+      NNSL_CHECK(
+          source.position,
+          "the model computes on constants alone, such as an LSTM's fixed first state, which "
+          "an export cannot hold; make them an input");
       sources += concat(sources.empty() ? "" : ",", *source.position);
     }
     files["inputs.json"] = concat("[", sources, "]");
