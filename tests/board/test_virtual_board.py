@@ -1,11 +1,12 @@
 """The virtual board is as awkward as Android, or a rehearsal on it would prove nothing."""
 
 import os
+import signal
 
 import adbutils
 import pytest
 
-from devboard import BoardTimeoutError, TransferError
+from devboard import Board, BoardTimeoutError, TransferError
 
 
 def test_vendor_needs_root_a_remount_a_reboot_and_a_remount(board, run):
@@ -41,6 +42,21 @@ def test_children_die_with_their_shell_unless_detached_and_all_die_at_a_reboot(b
     board.reboot()
     assert "sleep" not in board.script("cat /proc/[0-9]*/comm", check=False).text
     assert b"edited" not in board.read("/linkerconfig/ld.config.txt")
+
+
+def test_signals_that_the_caller_ignores_or_blocks_work_on_the_board(start_board):
+    ignored = signal.SIGHUP, signal.SIGINT
+    handlers = {each: signal.signal(each, signal.SIG_IGN) for each in ignored}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        board = Board(start_board().serial)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    for number in (*ignored, signal.SIGTERM):
+        ended = board.script('exec env kill -s "$1" $$', number.name[3:], check=False)
+        assert ended.status == 128 + number
 
 
 def test_a_backup_among_the_fragments_stops_the_boot(board):
