@@ -70,5 +70,5 @@ def test_links_lead_somewhere():
         return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles)}
 
     for path in PAGES.values():
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text()):
+        for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", path.read_text()):
             assert anchor in anchors(path.parent / target if target else path), (path.name, target)
