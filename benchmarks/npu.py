@@ -7,11 +7,9 @@ fresh process that has the device open: a driver keeps what it has compiled unti
 """
 
 import argparse
-import multiprocessing
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ from nnsl_native import core
 
 import nnsl
 from benchmarks import direct_qnn, direct_timvx
-from benchmarks.timing import in_turns
+from benchmarks.timing import in_fresh_process, in_turns
 from nnsl.export import Format, export_model
 from nnsl.inputs import noise_inputs
 from nnsl.paths import Binary, binary_path
@@ -39,11 +37,6 @@ def first_start(path: Path, device: str, cache: Path | None) -> float:
     return seconds(lambda: library.compile(draft, [device], folder, token))
 
 
-def fresh_start(path: Path, device: str, cache: Path | None) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(first_start, path, device, cache).result()
-
-
 def cells_of(first: Callable[[], float], second: Callable[[], float], rounds: int) -> str:
     """Return both medians in ms, and the first's time as a multiple of the second's."""
     first(), second()
@@ -54,9 +47,10 @@ def cells_of(first: Callable[[], float], second: Callable[[], float], rounds: in
 
 def row(path: Path, device: str, rounds: int, scratch: Path) -> str:
     model = nnsl.load_tflite(path, relaxed=True)
+    # A fork would inherit the driver that an earlier row has opened.
     cells = cells_of(
-        lambda: fresh_start(path, device, None),
-        lambda: fresh_start(path, device, scratch),
+        lambda: in_fresh_process(first_start, path, device, None, method="spawn"),
+        lambda: in_fresh_process(first_start, path, device, scratch, method="spawn"),
         max(rounds // 4, 2),
     )
     is_qnn, binary = device.startswith("qnn-"), scratch / "binary"

@@ -2,13 +2,18 @@
 
 import ctypes as c
 import functools
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from benchmarks.building import compiled
+
+T = TypeVar("T")
 
 _ROUND_SECONDS = 0.04
 # Lets the other side's idle threads stop spinning.
@@ -71,6 +76,11 @@ def in_turns(ours: Callable[[], float], theirs: Callable[[], float], rounds: int
     return Comparison(
         [(ours(), theirs()) if turn % 2 else (theirs(), ours())[::-1] for turn in range(rounds)]
     )
+
+
+def in_fresh_process(function: Callable[..., T], *arguments: object, method: str = "fork") -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def processor() -> str:

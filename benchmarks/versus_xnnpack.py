@@ -8,28 +8,17 @@ By default it takes the shared models, at one thread and at two. docs/results.md
 import argparse
 import ctypes
 import math
-import multiprocessing
 import os
 import re
 import statistics
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import nnsl
 from benchmarks import litert
-from benchmarks.timing import Comparison, in_turns, native, processor
-
-T = TypeVar("T")
+from benchmarks.timing import Comparison, in_fresh_process, in_turns, native, processor
 
 _MADV_POPULATE = {"r-": 22, "rw": 23}
-
-
-def in_fresh_process(function: Callable[..., T], *arguments: object) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def _kibibytes(field: str) -> int:
