@@ -16,6 +16,8 @@ class Binary(StrEnum):
     SERVICE = "service"
     CONFORMANCE = "conformance"
     PROBE = "probe"
+    RUNTIME = "runtime"
+    DELEGATE = "delegate"
 
 
 def install_prefix() -> Path:
