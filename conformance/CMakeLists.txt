@@ -1,5 +1,5 @@
-# The reader of case files and the judge of outputs. The probe and the Python module use them too.
-add_library(nnsl_cases STATIC case.cpp compare.cpp judge.cpp)
+# The reader of case files, and the comparison of their outputs. The probe and the Python module use them too.
+add_library(nnsl_cases STATIC case.cpp compare.cpp)
 target_include_directories(nnsl_cases PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(nnsl_cases PUBLIC nnsl_model)
 

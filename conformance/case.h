@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "conformance/judge.h"
 #include "model/draft.h"
+#include "model/judge.h"
 
 namespace nnsl::conformance {
 

@@ -31,6 +31,7 @@ constexpr Setting kFaults{"faults"};
 constexpr Setting kIsa{"isa"};
 constexpr Setting kHome{"home"};
 constexpr Setting kLog{"log"};
+constexpr Setting kProfile{"profile"};
 constexpr Setting kQnnLog{"qnn_log"};
 constexpr Setting kQnnOpPackages{"qnn_op_packages"};
 constexpr Setting kQnnOptimization{"qnn_optimization"};
@@ -40,6 +41,7 @@ constexpr Setting kShimFolder{"shim_dir"};
 constexpr Setting kSocket{"socket"};
 constexpr Setting kThreads{"threads"};
 constexpr Setting kTrace{"trace"};
+constexpr Setting kVerify{"verify"};
 constexpr Setting kVsiChip{"vsi_chip"};
 
 }  // namespace settings

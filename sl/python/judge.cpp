@@ -1,7 +1,7 @@
 // Converts between Python's tuples and the judge's structures.
 #include "python/judge.h"
 
-#include "conformance/judge.h"
+#include "model/judge.h"
 #include "ops/operands.h"
 
 namespace py = pybind11;

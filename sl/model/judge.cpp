@@ -1,12 +1,12 @@
 // The tolerances, and the comparison of two tensors' values.
-#include "conformance/judge.h"
+#include "model/judge.h"
 
 #include <cmath>
 
 #include "base/half.h"
 #include "ops/operands.h"
 
-namespace nnsl::conformance {
+namespace nnsl {
 namespace {
 
 using namespace types;
@@ -108,4 +108,4 @@ Judgement judge(OperandType type, const uint8_t* actual, Span<const uint8_t> exp
   return judgement;
 }
 
-}  // namespace nnsl::conformance
+}  // namespace nnsl

@@ -1,11 +1,12 @@
-// The one judge of whether a tensor's values are wrong. The conformance suite calls it directly,
-// and Python's `nnsl compare` calls it through the native module, so the two always agree.
+// The one judge of whether a tensor's values are wrong. The conformance suite and the library's
+// own verification call it directly, and Python's `nnsl compare` calls it through the native
+// module, so they always agree.
 #pragma once
 
 #include "base/span.h"
 #include "nnsl/codes.h"
 
-namespace nnsl::conformance {
+namespace nnsl {
 
 // An element may differ from its expected value e by up to
 //   absolute + relative * |e| + ofLargest * (the largest finite |e| in the tensor).
@@ -40,4 +41,4 @@ Judgement judge(OperandType type, const uint8_t* actual, Span<const uint8_t> exp
 // Returns the stored value of one element. The data may have any alignment.
 double elementAt(OperandType type, const uint8_t* data, size_t index);
 
-}  // namespace nnsl::conformance
+}  // namespace nnsl
