@@ -1,6 +1,6 @@
 """Some of a model's operations as a model of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from nnsl.core.model import Array, Model, Operand, Operation
@@ -26,11 +26,13 @@ def part_of(
     operations: Sequence[Operation],
     values: Values,
     outputs: Sequence[Operand] | None = None,
+    constants: Collection[Operand] = (),
 ) -> Part:
     """Make a model of some operations of `whole`.
 
-    Whatever they read and do not write becomes an input. Unless `outputs` is given, whatever they
-    write is an output. A tensor that is in `values` takes its shape from there.
+    Whatever they read and do not write becomes an input, or a constant if it is in `constants`.
+    Unless `outputs` is given, whatever they write is an output. A tensor that is in `values` takes
+    its shape from there.
     """
     model, inputs = Model(relaxed=whole.relaxed), []
     written = [operand for operation in operations for operand in operation.outputs]
@@ -48,7 +50,9 @@ def part_of(
         copy(operand)
     for operation in operations:
         for operand in operation.inputs:
-            if operand not in copies and operand.value is None and not operand.omitted:
+            if operand not in copies and operand in constants:
+                copy(operand).value = values[operand]
+            elif operand not in copies and operand.value is None and not operand.omitted:
                 inputs.append(operand)
             copy(operand)
         model.add(
@@ -61,6 +65,17 @@ def part_of(
     given = list(written if outputs is None else outputs)
     model.inputs, model.outputs = list(map(copy, inputs)), list(map(copy, given))
     return Part(model, inputs, given)
+
+
+def computed_constants(model: Model) -> set[Operand]:
+    """Return the tensors that are computed from constants alone, such as dequantized weights."""
+    computed: set[Operand] = set()
+    for operation in model.operations:
+        if all(
+            each.value is not None or each.omitted or each in computed for each in operation.inputs
+        ):
+            computed.update(operation.outputs)
+    return computed
 
 
 def every_value(
