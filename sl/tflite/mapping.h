@@ -1,0 +1,100 @@
+// The mapping from TFLite's operators to NNAPI's operations. It asks no device: what it returns is
+// a valid NNAPI model for any support library, which then says what its devices support.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "tflite/graph.h"
+
+namespace nnsl::tflite {
+
+// A value that lasts from one run to the next. The caller keeps it: it passes the value as an input
+// of the model, and after the run replaces it with the bytes of an output.
+struct State {
+  // The variable tensor of a recurrent operator, or -1 for a resource variable.
+  int32_t tensor = -1;
+  // The name of a resource variable, which all parts and subgraphs of a graph share.
+  std::string name;
+  // Positions among the model's inputs and outputs. Either is -1 if the part does not read, or does
+  // not write, the value.
+  int32_t input = -1, output = -1;
+  // The value before the first run and after a reset. It is empty if the part does not read it.
+  Bytes initial;
+};
+
+// Some of a subgraph's nodes as one NNAPI model, in which all shapes are fixed.
+//
+// An operand holds the same bytes as its tensor, except that int64 is held as int32. A scalar has
+// the shape [1], and an input of a rank above 4 has its leading axes merged into one.
+struct Part {
+  // It is null if the nodes compute nothing at run time.
+  std::shared_ptr<ModelDraft> draft;
+  // The tensors that the model's first inputs and outputs stand for. Those of `states` follow them.
+  std::vector<int32_t> inputs, outputs;
+  std::vector<State> states;
+  // The wanted tensors whose values are known without a run. Mapping::constant() has the values.
+  std::vector<int32_t> constants;
+  // For each operation, the node that it was made from. A node may have no operation.
+  std::vector<int32_t> nodeOfOperation;
+  // For each operand, the tensor that it holds, or -1 if the mapping added it.
+  std::vector<int32_t> tensorOfOperand;
+};
+
+struct PartRequest {
+  // Nodes that the mapping has not declined, in any order.
+  std::vector<int32_t> nodes;
+  // The tensors that the caller wants. By default they are those that the nodes write, and that are
+  // outputs of the subgraph or inputs of its other nodes. Handles of variables are left out.
+  std::optional<std::vector<int32_t>> outputs;
+  // Tensors that become the first inputs even if nothing reads them. Any other tensor that the
+  // operations read from outside follows them.
+  std::vector<int32_t> inputs;
+  // Whether the model also writes the wanted tensors that are constant, so that `constants` stays
+  // empty.
+  bool writesConstants = false;
+  // Whether a device may compute float32 as float16.
+  bool relaxed = false;
+};
+
+// One subgraph, mapped for the input shapes that the graph states. It never changes, so threads may
+// share it. For other input shapes, change the inputs' `dims` and make another.
+class Mapping {
+ public:
+  // Tries each node, infers all shapes, and computes what depends only on constants and shapes. A
+  // node that cannot be mapped is declined, which is no failure. This fails only if the graph
+  // contradicts itself, for example by an index that is out of range.
+  static Result<Mapping> of(std::shared_ptr<const Graph> graph, size_t subgraph = 0);
+
+  // Why a node was declined, or an empty string. The text continues a sentence that names the node,
+  // as in "needs a constant for input 1".
+  const std::string& refusal(size_t node) const;
+  // The name of the resource variable that a node opens, reads or assigns, or an empty string.
+  // TFLite cannot see a variable that the caller keeps, so a caller takes all nodes of a variable
+  // or none. The mapping itself declines all or none.
+  const std::string& variable(size_t node) const;
+  // A tensor's dimensions, as inferred.
+  const Dims& dims(size_t tensor) const;
+  // The value of a tensor that a node computes from constants and shapes alone, in the form in
+  // which an operand would hold it. It is null for any other tensor.
+  const Bytes* constant(size_t tensor) const;
+
+  // Maps some nodes. Any set of nodes will do: a tensor that comes from another node is an input,
+  // unless it is constant. So one part of all nodes that were not declined serves to ask a device
+  // about each of them.
+  Result<Part> part(const PartRequest& request) const;
+
+ private:
+  struct Analysis;
+  std::shared_ptr<const Analysis> analysis_;
+};
+
+// The schema's names of all built-in operators, by their codes.
+const std::vector<std::string>& builtinNames();
+// The names of the operators, built-in and custom, that the mapping takes in at least one form.
+std::vector<std::string> mappedOperators();
+
+}  // namespace nnsl::tflite
