@@ -9,6 +9,7 @@ from nnsl.core.model import Array, Model, Operand
 from nnsl.errors import InputError
 from nnsl.importers import inputs
 from nnsl.importers.labels import read_labels, why_labels_do_not_fit
+from nnsl.importers.preprocessing import Preprocessing
 from nnsl.importers.tflite import load_tflite
 
 
@@ -32,12 +33,16 @@ class Output:
 
 @dataclass(frozen=True)
 class Inference:
-    """The result of one run. `on_cpu` names the operations that a split left to nnsl-cpu."""
+    """The result of one run. `on_cpu` names the operations that a split left to nnsl-cpu.
+
+    `preprocessing` says how the image became the input, if there was one.
+    """
 
     outputs: list[Output]
     compile_seconds: float
     run_seconds: float
     on_cpu: list[str]
+    preprocessing: str | None = None
 
 
 def run_model(
@@ -50,6 +55,7 @@ def run_model(
     place: Place | None = None,
     split: bool = False,
     relaxed: bool = False,
+    preprocessing: Preprocessing | None = None,
 ) -> Inference:
     """Run a .tflite file once on a device.
 
@@ -57,7 +63,8 @@ def run_model(
     With `split`, nnsl-cpu runs the operations that the device declines.
     """
     model = load_tflite(path, relaxed=relaxed)
-    arrays = inputs.model_inputs(model, image, input_files)
+    recipe = inputs.image_recipe(model, path, image, preprocessing)
+    arrays = inputs.model_inputs(model, image, input_files, recipe)
     names = read_labels(labels) if labels else {}
     place = place or Place()
     with open_probe(place, device) as probe:
@@ -78,7 +85,8 @@ def run_model(
     is_classifier = len(outputs) == 1 and outputs[0].top
     if labels and is_classifier and (why := why_labels_do_not_fit(names, outputs[0].values.size)):
         raise InputError(f"{labels} {why}")
-    return Inference(outputs, answer.compile_seconds, answer.run_seconds, on_cpu)
+    prepared = str(recipe) if recipe else None
+    return Inference(outputs, answer.compile_seconds, answer.run_seconds, on_cpu, prepared)
 
 
 def _declined(probe: Probe, model: Model, device: str) -> list[str]:

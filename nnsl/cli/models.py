@@ -14,6 +14,7 @@ from devboard.storage import replacing
 from nnsl.analysis.inference import Inference, Output, run_model
 from nnsl.analysis.overwriting import check_not_overwritten
 from nnsl.analysis.probe import Place, default_device, open_probe
+from nnsl.cli import image_options
 from nnsl.cli.model_options import (
     Device,
     Driver,
@@ -94,6 +95,14 @@ def run(
     as_json: Json = False,
     driver: Driver = False,
     bundle: FromBundle = None,
+    value_range: image_options.Range = None,
+    mean: image_options.Mean = None,
+    std: image_options.Std = None,
+    layout: image_options.ImageLayout = None,
+    letterbox: image_options.Letterbox = False,
+    crop: image_options.Crop = None,
+    bgr: image_options.Bgr = False,
+    interpolation: image_options.Filter = image_options.Interpolation.BICUBIC,
 ) -> None:
     """Run a model once. Without an image or inputs, it runs on seeded noise."""
     if save and not save.name.endswith(".npz"):
@@ -110,6 +119,9 @@ def run(
         place=place,
         split=split,
         relaxed=relaxed,
+        preprocessing=image_options.preprocessing(
+            value_range, mean, std, layout, letterbox, crop, bgr, interpolation
+        ),
     )
     if save:
         with replacing(save) as file:
@@ -117,7 +129,8 @@ def run(
     if as_json:
         times = {"compile_seconds": result.compile_seconds, "run_seconds": result.run_seconds}
         outputs = [_output_document(output) for output in result.outputs]
-        print_json({"device": device, **times, "on_cpu": result.on_cpu, "outputs": outputs})
+        facts = {"on_cpu": result.on_cpu, "preprocessing": result.preprocessing}
+        print_json({"device": device, **times, **facts, "outputs": outputs})
     else:
         _print_inference(result, device)
 
@@ -136,6 +149,8 @@ def _output_document(output: Output) -> dict[str, object]:
 def _print_inference(result: Inference, device: str) -> None:
     compiled, ran = result.compile_seconds * 1e3, result.run_seconds * 1e3
     print(f"{device}: compiled in {compiled:.1f} ms, ran in {ran:.1f} ms")
+    if result.preprocessing:
+        print(f"Image: {result.preprocessing}")
     if result.on_cpu:
         kinds = ", ".join(f"{count} {name}" for name, count in Counter(result.on_cpu).items())
         print(f"The model is split: nnsl-cpu ran {kinds}.")

@@ -69,6 +69,14 @@ class TensorType:
             return (values.astype(np.float64) - self.zero_point) * self.scale
         return values
 
+    def quantize(self, reals: Array) -> Array:
+        """Return the stored values that are nearest to real numbers, for a type with one scale."""
+        if self.dtype.kind in "fb":
+            return reals.astype(self.dtype)
+        limits = np.iinfo(self.dtype)
+        steps = np.round(np.nan_to_num(reals.astype(np.float64)) / (self.scale or 1))
+        return np.asarray(np.clip(steps + self.zero_point, limits.min, limits.max), self.dtype)
+
     def __str__(self) -> str:
         return f"{self.dtype.name} {list(self.shape)}"
 

@@ -12,17 +12,21 @@ from nnsl.core.library import as_input
 from nnsl.core.model import Array, Model, TensorType
 from nnsl.errors import InputError
 from nnsl.importers.labels import read_labels
+from nnsl.importers.metadata import read_metadata
+from nnsl.importers.preprocessing import Preprocessing, Recipe, recipe_for
 
 __all__ = [
     "file_input",
     "image_input",
+    "image_recipe",
     "model_inputs",
     "noise_inputs",
+    "read_image",
     "read_labels",
+    "read_npy",
     "top_classes",
 ]
 
-_IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _TIFF_BITS, _TIFF_PHOTOMETRIC, _TIFF_WHITE_IS_ZERO = 258, 262, 0
 # NumPy reads the header of a .npy file as Python source, so damage shows as any of these.
 _NPY_ERRORS = (
@@ -35,8 +39,13 @@ _NPY_ERRORS = (
 )
 
 
-def model_inputs(model: Model, image: Path | None, files: Sequence[Path]) -> list[Array]:
-    """Read a model's inputs from the image and then the files. With neither, use seeded noise."""
+def model_inputs(
+    model: Model, image: Path | None, files: Sequence[Path], recipe: Recipe | None = None
+) -> list[Array]:
+    """Read a model's inputs from the image and then the files. With neither, use seeded noise.
+
+    The image is prepared by `recipe`, or without one as `image_input` does.
+    """
     types = [operand.type for operand in model.inputs]
     paths = [image, *files] if image else files
     if not paths:
@@ -45,7 +54,10 @@ def model_inputs(model: Model, image: Path | None, files: Sequence[Path]) -> lis
         raise InputError(f"the model takes {len(types)} inputs, not {len(paths)}")
     arrays = []
     for position, (path, type) in enumerate(zip(paths, types, strict=True)):
-        array = (image_input if image and position == 0 else file_input)(path, type)
+        if image and position == 0:
+            array = recipe.of_image(read_image(path)) if recipe else image_input(path, type)
+        else:
+            array = file_input(path, type)
         try:
             arrays.append(as_input(position, array, type))
         except InputError as error:
@@ -53,23 +65,34 @@ def model_inputs(model: Model, image: Path | None, files: Sequence[Path]) -> lis
     return arrays
 
 
+def image_recipe(
+    model: Model, path: Path, image: Path | None, asked: Preprocessing | None
+) -> Recipe | None:
+    """Settle how an image is prepared for the model of a .tflite file. Without one, return None."""
+    if image:
+        return recipe_for(model, asked or Preprocessing(), read_metadata(path))
+    if asked and asked != Preprocessing():
+        raise InputError("preprocessing is for --image; the values of --input are used as they are")
+    return None
+
+
 def image_input(path: Path, type: TensorType) -> Array:
-    """Read an image, and resize it to an NHWC input.
+    """Read an image, and resize it to an input.
 
     Its values are 0 to 255 for uint8, -128 to 127 for int8, and -1 to 1 for floats.
     """
-    if len(type.shape) != 4 or type.shape[0] != 1 or type.shape[3] not in _IMAGE_MODES:
-        raise InputError(f"the model takes {type}, which is not an image")
-    _, height, width, channels = type.shape
+    model = Model()
+    model.input(type)
+    return recipe_for(model, Preprocessing()).of_image(read_image(path))
+
+
+def read_image(path: Path) -> Image.Image:
+    """Read an image, turned upright, with 8 bits for each channel."""
     try:
         with Image.open(path) as image:
-            upright = _upright_in_8_bits(image).convert(_IMAGE_MODES[channels])
+            return _upright_in_8_bits(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the image {path}: {error}") from error
-    pixels = np.asarray(upright.resize((width, height)), np.float32).reshape(type.shape)
-    if type.dtype.kind == "f":
-        return (pixels / 127.5 - 1).astype(type.dtype)
-    return (pixels - 128 if type.dtype == np.int8 else pixels).astype(type.dtype)
 
 
 def _upright_in_8_bits(image: Image.Image) -> Image.Image:
@@ -98,7 +121,7 @@ def file_input(path: Path, type: TensorType) -> Array:
     """Return the array in a .npy file, or any other file's bytes as the input's values."""
     try:
         if path.suffix.lower() == ".npy":
-            return _read_npy(path)
+            return read_npy(path)
         size, wanted = path.stat().st_size, math.prod(type.shape) * type.dtype.itemsize
         if size != wanted:
             raise InputError(f"{path} has {size} bytes, but the input {type} takes {wanted}")
@@ -107,7 +130,8 @@ def file_input(path: Path, type: TensorType) -> Array:
         raise InputError(f"cannot read the input {path}: {error}") from error
 
 
-def _read_npy(path: Path) -> Array:
+def read_npy(path: Path) -> Array:
+    """Map the array of a .npy file into memory."""
     try:
         return np.asarray(np.lib.format.open_memmap(path, "r"))
     except _NPY_ERRORS as error:

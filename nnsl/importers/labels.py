@@ -17,13 +17,25 @@ def read_labels(path: Path) -> Mapping[int, str]:
     """Read one label a line. If every line starts with a number, that is its class."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_LABEL_BYTES + 1)
-        if len(content) > MAX_LABEL_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_LABEL_BYTES} bytes")
-        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
-    except (OSError, UnicodeDecodeError) as error:
+            return parse_labels(file.read(MAX_LABEL_BYTES + 1), path)
+    except OSError as error:
         raise InputError(f"cannot read the labels {path} as UTF-8 text: {error}") from error
-    labels = [line for line in lines if line and not line.startswith("#")]
+
+
+def label_lines(content: bytes, path: Path | str) -> list[str]:
+    """Return the lines of a file of labels that are neither empty nor comments."""
+    if len(content) > MAX_LABEL_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_LABEL_BYTES} bytes")
+    try:
+        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
+    except UnicodeDecodeError as error:
+        raise InputError(f"cannot read the labels {path} as UTF-8 text: {error}") from error
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def parse_labels(content: bytes, path: Path | str) -> Mapping[int, str]:
+    """Do what `read_labels` does, for the content of a file that errors call `path`."""
+    labels = label_lines(content, path)
     numbered = [match for line in labels if (match := _NUMBERED_LABEL.fullmatch(line))]
     if len(numbered) < len(labels):
         return dict(enumerate(labels))
