@@ -46,12 +46,28 @@ using ReferenceKernel = Result<void> (*)(const KernelCall&);
 // Returns the reference kernel of any operation except IF and WHILE.
 ReferenceKernel referenceKernel(OperationType type);
 
+// Element-wise operations that follow a kernel, and that the kernel applies to each block of its
+// output while that block is still in the cache.
+class OutputChain {
+ public:
+  virtual ~OutputChain() = default;
+  // Replaces the `count` elements at `data`, which are the output's elements from flat index
+  // `first` on, by the chain's results, whose elements have the same size. The chain's other
+  // operands are the last inputs of `call`. Several threads may call this at once.
+  virtual void run(const KernelCall& call, void* data, size_t first, size_t count) const = 0;
+};
+
 // A kernel that is specialized for one operation of one model, with fixed shapes. Several
 // executions may run it at once.
 class TunedKernel {
  public:
   virtual ~TunedKernel() = default;
   virtual void run(const KernelCall& call) const = 0;
+  // Takes the chain and returns true if the kernel can apply it to its output. From then on, the
+  // calls have further inputs, and their output has the type of the chain's result.
+  virtual bool append(std::unique_ptr<OutputChain>&) { return false; }
+  // Whether run() reads the data of an input. It does not if it has a packed copy of a constant.
+  virtual bool readsInput(size_t /*position*/) const { return true; }
 };
 
 // Chooses the tuned kernels for a model.

@@ -1,6 +1,7 @@
 // The inner loops for x86-64 with AVX-512 VNNI, whose dot product multiplies four uint8 inputs by
 // four int8 weights in each lane.
 #include "backends/cpu/tuned/isa/avx512.h"
+#include "backends/cpu/tuned/loops/table.h"
 
 namespace nnsl::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <arm_neon.h>
 
-#include "backends/cpu/tuned/loops/table.h"
+#include "backends/cpu/tuned/loops/vectors.h"
 
 namespace nnsl::cpu {
 namespace {

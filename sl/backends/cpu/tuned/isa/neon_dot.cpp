@@ -1,6 +1,7 @@
 // The inner loops for 64-bit Arm with the dot-product extension, whose SDOT multiplies four int8
 // inputs by four int8 weights in each lane.
 #include "backends/cpu/tuned/isa/neon.h"
+#include "backends/cpu/tuned/loops/table.h"
 
 namespace nnsl::cpu {
 namespace {

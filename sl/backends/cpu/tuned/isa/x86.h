@@ -10,7 +10,7 @@
 
 #include <immintrin.h>
 
-#include "backends/cpu/tuned/loops/table.h"
+#include "backends/cpu/tuned/loops/vectors.h"
 
 namespace nnsl::cpu {
 namespace {

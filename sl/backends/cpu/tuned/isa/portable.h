@@ -1,0 +1,76 @@
+// The vector operations of any processor, written with the compiler's generic vectors.
+// loops/vectors.h describes the members of the struct.
+#pragma once
+
+#include "backends/cpu/requantize.h"
+#include "backends/cpu/tuned/loops/vectors.h"
+
+namespace nnsl::cpu {
+namespace {
+
+struct Portable : Vectors<4> {
+  using Shorts = int16_t __attribute__((vector_size(8)));
+  using Bytes = uint8_t __attribute__((vector_size(4)));
+  static constexpr size_t kSumRegisters = 12;
+  static constexpr DotForm kDotForm = DotForm::Singles;
+
+  static Ints loadWeights(const uint8_t* source) {
+    return __builtin_convertvector(loadWhole<Shorts>(source), Ints);
+  }
+  static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
+    return loadBytes(source, kLanes) - zeroPoint;
+  }
+  static Ints splatInputs(const uint8_t* source) {
+    return splat<Ints>(int32_t{loadWhole<int16_t>(source)});
+  }
+  static Ints dot(Ints sum, Ints inputs, Ints weights) {
+    return Ints(Words(sum) + Words(inputs * weights));
+  }
+  static Floats multiplyAdd(Floats sum, Floats a, Floats b) { return sum + a * b; }
+
+  static Floats loadFloats(const void* source, size_t count) {
+    return loadPart<Floats>(source, 4 * count);
+  }
+  static void storeFloats(float* target, Floats value, size_t count) {
+    storePart<16>(target, value, 4 * count);
+  }
+  static Ints loadBytes(const uint8_t* source, size_t count) {
+    return __builtin_convertvector(loadPart<Bytes>(source, count), Ints);
+  }
+
+  struct Narrowing {
+    ByteOutput bytes;
+
+    explicit Narrowing(const ByteOutput& output) : bytes(output) {}
+    template <size_t kVectors>
+    void store(const Ints (&steps)[kVectors], uint8_t* target, size_t count) const {
+      const int32_t zero = bytes.coding.zeroPoint;
+      for (size_t i = 0; i < count; ++i) {
+        target[i] =
+            (clamped(steps[i / kLanes][i % kLanes], bytes.low - zero, bytes.high - zero) + zero) ^
+            bytes.coding.flip;
+      }
+    }
+  };
+
+  struct Rescaler {
+    Ints mantissas, exponents;
+    bool roundsOnce;
+
+    Rescaler() = default;
+    Rescaler(Ints mantissa, Ints exponent, bool once)
+        : mantissas(mantissa), exponents(exponent), roundsOnce(once) {}
+    Ints shiftLeft(Ints sums) const { return sums; }
+    template <bool>
+    Ints apply(Ints sums) const {
+      for (size_t i = 0; i < kLanes; ++i) {
+        const Multiplier multiplier{mantissas[i], exponents[i]};
+        sums[i] = roundsOnce ? multiplier.applyRoundingOnce(sums[i]) : multiplier.apply(sums[i]);
+      }
+      return sums;
+    }
+  };
+};
+
+}  // namespace
+}  // namespace nnsl::cpu
