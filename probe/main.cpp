@@ -9,6 +9,13 @@
 // After a crash, the caller counts the records and starts the probe again at a later case. The file
 // is created only once the library, the devices and the cases have loaded, so if it is missing, the
 // probe could not start.
+//
+// With the verb `serve` it stays alive, and answers one file of cases after another. That saves
+// loading the vendor's library each time, and keeps the kernels that the library has compiled. The
+// caller writes the file CASES, and then creates CASES.run or CASES.ask to say what it wants. The
+// probe prints a line when it is ready, and one for each answer. It ends when the folder is gone.
+#include <unistd.h>
+
 #include <cstdio>
 #include <fstream>
 
@@ -20,7 +27,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: nnsl-probe VERB LIBRARY CASES FIRST SECONDS ANSWERS DEVICE...\n"
-    "VERB is ask, run, or time,WARM_UPS,RUNS,MILLISECONDS,MEASURES_STEPS[,CACHE_FOLDER]\n";
+    "VERB is ask, run, serve, or time,WARM_UPS,RUNS,MILLISECONDS,MEASURES_STEPS[,CACHE_FOLDER]\n";
 constexpr int kBadUsage = 2, kCannotRun = 3;
 
 struct Options {
@@ -67,6 +74,38 @@ void append(std::ofstream& file, wire::Writer record) {
   file.flush();
 }
 
+// Waits for the caller's next request, and returns its verb, or "" if the caller has gone. It polls
+// for a file, because adb gives a command no input and Android lets the shell user make no FIFO.
+std::string nextRequest(const std::string& cases) {
+  constexpr useconds_t kShortestPause = 500, kLongestPause = 20'000;
+  const std::string folder = cases.substr(0, cases.rfind('/') + 1) + ".";
+  for (useconds_t pause = kShortestPause; access(folder.c_str(), F_OK) == 0;
+       pause = std::min(pause + pause / 4, kLongestPause)) {
+    for (const char* verb : {"run", "ask"}) {
+      if (unlink(concat(cases, ".", verb).c_str()) == 0) return verb;
+    }
+    usleep(pause);
+  }
+  return "";
+}
+
+Result<void> serve(const Options& options, const Job& job) {
+  std::fputs("nnsl-probe: ready\n", stderr);
+  while (true) {
+    alarm(0);
+    const std::string verb = nextRequest(options.cases);
+    if (verb.empty()) return {};
+    NNSL_ASSIGN(const auto cases, conformance::loadCases(options.cases));
+    std::ofstream file(options.answers, std::ios::binary);
+    for (const Case& each : cases) {
+      alarm(job.seconds);
+      append(file, recordFor(verb, job, each));
+      if (!file) return systemError("cannot write ", options.answers);
+      std::fputs("nnsl-probe: answered\n", stderr);
+    }
+  }
+}
+
 Result<void> answerAll(const Options& options) {
   const unsigned seconds = std::stoul(options.seconds);
   alarm(seconds);
@@ -77,6 +116,7 @@ Result<void> answerAll(const Options& options) {
     NNSL_ASSIGN(const auto device, library.device(name));
     job.devices.push_back(device.handle);
   }
+  if (options.verb == "serve") return serve(options, job);
   NNSL_ASSIGN(const auto cases, conformance::loadCases(options.cases));
   std::ofstream file(options.answers, std::ios::binary);
   for (size_t index = std::stoul(options.firstCase); index < cases.size(); ++index) {

@@ -32,7 +32,7 @@ from nnsl.analysis.answers import (
 from nnsl.analysis.place import DEFAULT_SECONDS, Place, prepared, with_advice_for_a_board
 from nnsl.core.cases import Case, encode_cases
 from nnsl.core.model import Array, Model
-from nnsl.errors import InputError, SetupError
+from nnsl.errors import InputError, NnslError, SetupError
 
 __all__ = [
     "DEFAULT_SECONDS",
@@ -46,12 +46,12 @@ __all__ = [
 ]
 
 # A model, and a value for each of its inputs.
-_Job = tuple[Model, Sequence[Array | None]]
+Job = tuple[Model, Sequence[Array | None]]
 
 _BAD_INPUT_STATUS = 2
 _KILLED_BY_SIGNAL = 128  # Added to the signal's number, as in a shell.
 # The probe limits its own time with alarm(2).
-_HUNG_STATUS = _KILLED_BY_SIGNAL + signal.SIGALRM
+HUNG_STATUS = _KILLED_BY_SIGNAL + signal.SIGALRM
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Probe:
             listing = DeviceListing.from_result(done, self.service)
         except ListingError as error:
             was_killed = done.status > _KILLED_BY_SIGNAL
-            raise SetupError(self._how_it_ended(done) if was_killed else str(error)) from error
+            raise SetupError(self.how_it_ended(done) if was_killed else str(error)) from error
         absent = {name: self._fitting_here(name, why) for name, why in listing.absent.items()}
         return replace(listing, absent=absent)
 
@@ -112,7 +112,7 @@ class Probe:
             for each in self._answers("ask", jobs, [device])
         ]
 
-    def run(self, jobs: Sequence[_Job], devices: Sequence[str]) -> list[Answer]:
+    def run(self, jobs: Sequence[Job], devices: Sequence[str]) -> list[Answer]:
         """Compile each model for the devices, run it once on its inputs, and return the answers."""
         answers = zip(jobs, self._answers("run", jobs, devices), strict=True)
         return [
@@ -149,7 +149,7 @@ class Probe:
         try:
             return self.transport.run(command, env=self.environment, timeout=timeout, check=False)
         except BoardTimeoutError:
-            return CommandResult(_HUNG_STATUS, b"", b"")
+            return CommandResult(HUNG_STATUS, b"", b"")
 
     def write(self, path: str, content: bytes) -> None:
         """Write a file on the library's machine."""
@@ -171,11 +171,11 @@ class Probe:
             return b""
 
     def _answers(
-        self, verb: str, jobs: Sequence[_Job], devices: Sequence[str], timed_seconds: float = 0
+        self, verb: str, jobs: Sequence[Job], devices: Sequence[str], timed_seconds: float = 0
     ) -> Iterator[io.BytesIO | Answer]:
         """Yield an answer for each job. If the probe dies, start it again at the next job."""
         cases = f"{self.folder}/cases"
-        self.write(cases, encode_cases([_as_case(job) for job in jobs]))
+        self.write(cases, encode_cases([as_case(job) for job in jobs]))
         # This is only a backstop, for a library that blocks the probe's own alarm.
         timeout = self.seconds * (len(jobs) + 4) + timed_seconds + 30
         answered = 0
@@ -190,7 +190,7 @@ class Probe:
                 yield answer
             if answered < len(jobs):
                 answered += 1
-                yield Answer(failure=self._how_it_ended(done))
+                yield Answer(failure=self.how_it_ended(done))
 
     def _read_answers(self, path: str, done: CommandResult, device: str) -> bytes:
         """The probe creates this file once it has loaded the library and found the devices."""
@@ -199,15 +199,21 @@ class Probe:
         except MissingFileError:
             if done.status > _KILLED_BY_SIGNAL:
                 return b""
-            error = InputError if done.status == _BAD_INPUT_STATUS else SetupError
-            cause = self._fitting_here(device, _last_words(done))
-            raise error(cause or self._how_it_ended(done)) from None
+            raise self.error_at_start(done, device) from None
+
+    def error_at_start(self, done: CommandResult, device: str) -> NnslError:
+        """Return why a probe that ended before its first case could not start."""
+        if done.status > _KILLED_BY_SIGNAL:
+            return SetupError(f"{self.how_it_ended(done)} as it loaded")
+        error = InputError if done.status == _BAD_INPUT_STATUS else SetupError
+        return error(self._fitting_here(device, _last_words(done)) or self.how_it_ended(done))
 
     def _fitting_here(self, device: str, reason: str) -> str:
         return with_advice_for_a_board(reason, device, self.board.name) if self.board else reason
 
-    def _how_it_ended(self, done: CommandResult) -> str:
-        if done.status == _HUNG_STATUS:
+    def how_it_ended(self, done: CommandResult) -> str:
+        """Say how a probe died: by a hang, a signal or an exit."""
+        if done.status == HUNG_STATUS:
             return f"the library hung, and was stopped after {self.seconds:g} s"
         number = done.status - _KILLED_BY_SIGNAL
         if number in list(signal.Signals):
@@ -242,7 +248,7 @@ def default_device(place: Place) -> str:
     raise SetupError(f"{place.serial} has no AIDL NNAPI driver that can be reached{reasons}")
 
 
-def _as_case(job: _Job) -> Case:
+def as_case(job: Job) -> Case:
     """The probe reads the conformance suite's file of cases, and ignores the expected outputs."""
     model, inputs = job
     return Case("", model, inputs, [np.zeros(0, np.uint8)] * len(model.outputs))

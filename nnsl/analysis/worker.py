@@ -1,0 +1,111 @@
+"""A probe that stays alive between requests, for jobs that run many small models one by one.
+
+Starting a probe loads the vendor's library, which takes far longer than a small model does. A
+driver also keeps the kernels that it has compiled only as long as its process lives.
+"""
+
+import io
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from devboard import CommandResult
+from devboard.command import RunningCommand
+from devboard.errors import BoardTimeoutError
+from nnsl.analysis.answers import Answer, read_refusals, read_run, split_answers
+from nnsl.analysis.probe import HUNG_STATUS, Job, Probe, as_case
+from nnsl.core.cases import encode_cases
+from nnsl.core.model import Model
+from nnsl.errors import SetupError
+
+_READY, _ANSWERED = b"nnsl-probe: ready\n", b"nnsl-probe: answered\n"
+# The probe limits its own time. This much later it is stopped from here, in case the library has
+# blocked the probe's alarm.
+_GRACE_SECONDS = 30
+_KEPT_OUTPUT_BYTES = 4096
+
+
+class Worker:
+    """Runs models on one device, in one process for as long as that survives.
+
+    A crash or a hang is the answer for the model that was running, and the next model gets a new
+    process. One thread may use a worker at a time. Use it as a context manager.
+    """
+
+    def __init__(self, probe: Probe, device: str) -> None:
+        self._probe = probe
+        self._device = device
+        self._command: RunningCommand | None = None
+        self._cases = ""
+        self._output = b""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the process. The next request starts a new one, which has no state from this one."""
+        if self._command:
+            self._command.close()
+        self._command = None
+
+    def run(self, jobs: Sequence[Job]) -> list[Answer]:
+        """Compile each model, run it once on its inputs, and return the answers."""
+        return [
+            answer if isinstance(answer, Answer) else read_run(answer, model)
+            for (model, _), answer in zip(jobs, self._answers("run", jobs), strict=True)
+        ]
+
+    def refusals(self, models: Sequence[Model]) -> list[list[str | None] | Answer]:
+        """Return, for each model, why each operation is declined, or how the question failed."""
+        jobs = [(model, [None] * len(model.inputs)) for model in models]
+        return [
+            answer if isinstance(answer, Answer) else read_refusals(answer, model)
+            for model, answer in zip(models, self._answers("ask", jobs), strict=True)
+        ]
+
+    def _answers(self, verb: str, jobs: Sequence[Job]) -> Iterator[io.BytesIO | Answer]:
+        while jobs:
+            command = self._command or self._start()
+            self._probe.write(self._cases, encode_cases([as_case(job) for job in jobs]))
+            self._probe.write(f"{self._cases}.{verb}", b"")
+            answered = self._count(command, _ANSWERED, len(jobs))
+            # After a crash, the file may still be that of the request before.
+            yield from list(split_answers(self._probe.read(f"{self._cases}.answers")))[:answered]
+            if answered < len(jobs):
+                yield Answer(failure=self._probe.how_it_ended(self._ending(command)))
+            jobs = jobs[answered + 1 :]
+
+    def _start(self) -> RunningCommand:
+        probe = self._probe
+        self._cases, self._output = f"{probe.folder}/worker-{uuid.uuid4().hex}", b""
+        arguments = [probe.program, "serve", probe.library, self._cases, "0"]
+        arguments += [str(math.ceil(probe.seconds)), f"{self._cases}.answers", self._device]
+        self._command = command = probe.transport.stream(arguments, env=probe.environment)
+        if self._count(command, _READY, 1):
+            return command
+        done = self._ending(command)
+        # A probe that has no such verb looks for the cases at once.
+        if self._cases in done.message:
+            raise SetupError("the board's nnsl-probe is too old: deploy again, or pass --bundle")
+        raise probe.error_at_start(done, self._device)
+
+    def _count(self, command: RunningCommand, line: bytes, wanted: int) -> int:
+        """Wait until the probe has printed a line `wanted` times or has died. Return the count."""
+        seen = 0
+        while seen < wanted and command.status is None:
+            try:
+                self._output += command.read(self._probe.seconds + _GRACE_SECONDS)
+            except BoardTimeoutError:
+                break
+            *before, rest = self._output.split(line)
+            seen, self._output = seen + len(before), rest[-_KEPT_OUTPUT_BYTES:]
+        return seen
+
+    def _ending(self, command: RunningCommand) -> CommandResult:
+        status = HUNG_STATUS if command.status is None else command.status
+        self.stop()
+        return CommandResult(status, b"", self._output)
