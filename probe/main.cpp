@@ -12,8 +12,9 @@
 //
 // With the verb `serve` it stays alive, and answers one file of cases after another. That saves
 // loading the vendor's library each time, and keeps the kernels that the library has compiled. The
-// caller writes the file CASES, and then creates CASES.run or CASES.ask to say what it wants. The
-// probe prints a line when it is ready, and one for each answer. It ends when the folder is gone.
+// caller writes the file CASES, and then creates CASES.N.run or CASES.N.ask for its request number
+// N. The probe prints a line when it is ready, and one for each answer. It ends when the folder of
+// these files is gone.
 #include <unistd.h>
 
 #include <cstdio>
@@ -76,13 +77,13 @@ void append(std::ofstream& file, wire::Writer record) {
 
 // Waits for the caller's next request, and returns its verb, or "" if the caller has gone. It polls
 // for a file, because adb gives a command no input and Android lets the shell user make no FIFO.
-std::string nextRequest(const std::string& cases) {
+std::string nextRequest(const std::string& cases, int64_t number) {
   constexpr useconds_t kShortestPause = 500, kLongestPause = 20'000;
   const std::string folder = cases.substr(0, cases.rfind('/') + 1) + ".";
   for (useconds_t pause = kShortestPause; access(folder.c_str(), F_OK) == 0;
        pause = std::min(pause + pause / 4, kLongestPause)) {
     for (const char* verb : {"run", "ask"}) {
-      if (unlink(concat(cases, ".", verb).c_str()) == 0) return verb;
+      if (access(concat(cases, ".", number, ".", verb).c_str(), F_OK) == 0) return verb;
     }
     usleep(pause);
   }
@@ -91,10 +92,14 @@ std::string nextRequest(const std::string& cases) {
 
 Result<void> serve(const Options& options, const Job& job) {
   std::fputs("nnsl-probe: ready\n", stderr);
-  while (true) {
+  std::string lastRequest;
+  for (int64_t number = 0;; ++number) {
     alarm(0);
-    const std::string verb = nextRequest(options.cases);
+    const std::string verb = nextRequest(options.cases, number);
     if (verb.empty()) return {};
+    // The caller may still be setting the mode of this request's file, so it is removed later.
+    unlink(lastRequest.c_str());
+    lastRequest = concat(options.cases, ".", number, ".", verb);
     NNSL_ASSIGN(const auto cases, conformance::loadCases(options.cases));
     std::ofstream file(options.answers, std::ios::binary);
     for (const Case& each : cases) {

@@ -38,6 +38,7 @@ class Worker:
         self._device = device
         self._command: RunningCommand | None = None
         self._cases = ""
+        self._requests = 0
         self._output = b""
 
     def __enter__(self) -> Self:
@@ -71,7 +72,8 @@ class Worker:
         while jobs:
             command = self._command or self._start()
             self._probe.write(self._cases, encode_cases([as_case(job) for job in jobs]))
-            self._probe.write(f"{self._cases}.{verb}", b"")
+            self._probe.write(f"{self._cases}.{self._requests}.{verb}", b"")
+            self._requests += 1
             answered = self._count(command, _ANSWERED, len(jobs))
             # After a crash, the file may still be that of the request before.
             yield from list(split_answers(self._probe.read(f"{self._cases}.answers")))[:answered]
@@ -81,7 +83,8 @@ class Worker:
 
     def _start(self) -> RunningCommand:
         probe = self._probe
-        self._cases, self._output = f"{probe.folder}/worker-{uuid.uuid4().hex}", b""
+        self._cases = f"{probe.folder}/worker-{uuid.uuid4().hex}"
+        self._requests, self._output = 0, b""
         arguments = [probe.program, "serve", probe.library, self._cases, "0"]
         arguments += [str(math.ceil(probe.seconds)), f"{self._cases}.answers", self._device]
         self._command = command = probe.transport.stream(arguments, env=probe.environment)
