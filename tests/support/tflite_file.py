@@ -119,7 +119,8 @@ def _packed(tensors, operators, names, inputs, outputs):
         subgraphs=[graph],
         operatorCodes=list(map(_operator_code, names)),
         buffers=[
-            _made("Buffer", data=None if each is None else list(each.tobytes())) for each in values
+            _made("Buffer", data=None if each is None else np.frombuffer(each.tobytes(), np.uint8))
+            for each in values
         ],
     )
     builder = flatbuffers.Builder()

@@ -1,0 +1,1 @@
+"""Times every operation on nnsl-cpu against LiteRT. Run `python -m benchmarks.operations`."""
