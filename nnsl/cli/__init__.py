@@ -31,6 +31,7 @@ _SECTIONS = {
         "testing": ["test"],
         "reports": ["report", "diff"],
         "vectors": ["vectors"],
+        "fuzz": ["fuzz"],
     },
     "Work with a model": {
         "models": ["devices", "run"],

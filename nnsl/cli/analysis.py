@@ -79,7 +79,7 @@ def compare(
         _print_layers(found)
         print(f"Plot: {plot}")
         if found.reproducer:
-            print(f"Reproduce: {_reproducing_command(place, device, reproducer)}")
+            print(f"Reproduce: {reproducing_command(place, device, reproducer)}")
         print(printable(_verdict(found)))
     raise typer.Exit(ExitStatus.FAILED if found.first_wrong or found.failure else ExitStatus.OK)
 
@@ -95,7 +95,7 @@ def _comparison_document(found: comparing.Comparison, reproducer: Path) -> dict[
     }
 
 
-def _reproducing_command(place: Place, device: str, cases: Path) -> str:
+def reproducing_command(place: Place, device: str, cases: Path) -> str:
     """Return the shell line that runs a file of cases under the conformance suite, at a place."""
     suite = binary_path(Binary.CONFORMANCE)
     if not place.serial:
