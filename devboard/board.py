@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
-from devboard.command import BoardPath, CommandResult
+from devboard.command import BoardPath, CommandResult, RunningCommand
+from devboard.errors import AddressError
+from devboard.paths import BoardPaths
 from devboard.server import AdbServer
-from devboard.shell import CommandStream
 from devboard.systems.android import AndroidSystem
-from devboard.systems.base import BOOT_SECONDS, BoardInfo
+from devboard.systems.base import BOOT_SECONDS, BoardInfo, System
+from devboard.systems.linux import LinuxSystem
 from devboard.transports.adb import MAX_COMMAND_BYTES, AdbTransport
+from devboard.transports.base import Transport
+from devboard.transports.ssh import SSH_SCHEME, SshTransport
 
 __all__ = ["BOOT_SECONDS", "MAX_COMMAND_BYTES", "Board", "BoardInfo"]
 
@@ -19,18 +24,23 @@ _REMOTE = re.compile(r"(?P<host>[^/]+):(?P<port>\d{1,5})/(?P<serial>.+)")
 
 
 class Board:
-    """The Android board that an adb server knows by `serial`, whether hardware or virtual.
+    """The Android board that an adb server knows by `serial`, or the Linux board at `ssh://HOST`.
 
     Each method hands on to `transport`, which says how the board is reached, or to `system`, which
-    says what it runs. `Transport` and `System` state the contracts. A board holds no connection, so
-    threads may share it.
+    says what it runs. `Transport` and `System` state the contracts. A board needs no closing, and
+    threads may share it. What only Android has is an AddressError on Linux.
     """
 
     def __init__(self, serial: str, server: AdbServer | None = None) -> None:
-        self.transport = AdbTransport(serial, server)
-        self.system = AndroidSystem(self.transport)
         self.serial = serial
-        self.server = self.transport.server
+        self.transport: Transport
+        self.system: System
+        if serial.startswith(SSH_SCHEME):
+            self.transport = ssh = SshTransport(serial)
+            self.system = LinuxSystem(ssh, ssh.address.folder)
+        else:
+            self.transport = adb = AdbTransport(serial, server)
+            self.system = AndroidSystem(adb)
 
     @classmethod
     def named(cls, name: str) -> Board:
@@ -43,6 +53,28 @@ class Board:
     def name(self) -> str:
         """The serial, with its server if that is on another machine."""
         return self.transport.name
+
+    @property
+    def is_android(self) -> bool:
+        """Whether the board runs Android. Otherwise it runs Linux."""
+        return isinstance(self.system, AndroidSystem)
+
+    @property
+    def android(self) -> AndroidSystem:
+        """The system, for a job that only Android can do."""
+        if not isinstance(self.system, AndroidSystem):
+            raise AddressError(f"{self.name} is a Linux board, and this needs Android")
+        return self.system
+
+    @property
+    def server(self) -> AdbServer:
+        """The adb server that an Android board is behind."""
+        return self.android.transport.server
+
+    @cached_property
+    def paths(self) -> BoardPaths:
+        """Where nnsl keeps its files on the board. A Linux board is asked for that once."""
+        return self.system.paths()
 
     def __repr__(self) -> str:
         return f"Board({self.serial!r})"
@@ -69,7 +101,7 @@ class Board:
         *,
         env: Mapping[str, str] | None = None,
         cwd: BoardPath | None = None,
-    ) -> CommandStream:
+    ) -> RunningCommand:
         """Start a command, with its standard error merged into its output in order."""
         return self.transport.start(arguments, env=env, cwd=cwd, merge_output=True)
 
@@ -91,11 +123,11 @@ class Board:
 
     def properties(self) -> dict[str, str]:
         """Return the system properties that adbd's current user may read."""
-        return self.system.properties()
+        return self.android.properties()
 
     def set_property(self, name: str, value: str) -> None:
         """Set a system property."""
-        self.system.set_property(name, value)
+        self.android.set_property(name, value)
 
     def info(self) -> BoardInfo:
         """Ask the board what it is."""
@@ -115,7 +147,7 @@ class Board:
 
     def unroot(self) -> None:
         """Restart adbd as the shell user unless it is, and wait for it."""
-        self.system.unroot()
+        self.android.unroot()
 
     def make_writable(
         self, folder: BoardPath, before_reboot: Callable[[], None] = lambda: None

@@ -35,6 +35,10 @@ class LockedError(BoardError):
     """The board does not allow root or a remount."""
 
 
+class AddressError(BoardError, InputError):
+    """A board's name is malformed, or the board is not of the kind that a job needs."""
+
+
 class BundleError(BoardError, InputError):
     """A bundle, or a file to push with it, cannot be used."""
 

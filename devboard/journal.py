@@ -154,8 +154,8 @@ class Journal:
 
     def set_permissive(self) -> None:
         """Stop SELinux from enforcing until the next boot. This needs root."""
-        if (before := self.board.run(["getenforce"]).text) == "Enforcing":
-            self._record_setting(Entry(Kind.SELINUX, "SELinux", before, "Permissive"))
+        if self.board.android.enforces_selinux():
+            self._record_setting(Entry(Kind.SELINUX, "SELinux", "Enforcing", "Permissive"))
             self.board.run(["setenforce", "0"])
 
     def begin(self, job: str, instances: Mapping[str, bool] | None = None) -> None:

@@ -110,7 +110,7 @@ class Service:
         if self.deployment.mode is Mode.HAL:
             return True
         # The first release's service listens on a socket file, which SELinux denies the shell user.
-        return not self.deployment.socket and self.board.run(["getenforce"]).text == "Enforcing"
+        return not self.deployment.socket and self.board.android.enforces_selinux()
 
     def start(self, journal: Journal) -> None:
         """Start it afresh, with any edit that a boot has undone, and wait until it answers."""

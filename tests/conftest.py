@@ -16,6 +16,7 @@ from devboard.service import is_registered
 from devboard.virtual import VirtualBoard
 from nnsl import paths
 from nnsl.environment import sdk
+from tests.support.linux_boards import LinuxBoard, SshClient
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -209,6 +210,35 @@ def virtual(start_board):
 def board(virtual):
     """A new virtual board, as the tools see it through adb."""
     return Board(virtual.serial)
+
+
+@pytest.fixture
+def ssh_client(tmp_path_factory, monkeypatch):
+    """The key, config and known hosts with which nnsl logs in during this test."""
+    client = SshClient(tmp_path_factory.mktemp("ssh"))
+    monkeypatch.setenv("NNSL_SSH", client.command)
+    return client
+
+
+@pytest.fixture
+def start_linux(ssh_client, tmp_path_factory):
+    """Start Linux boards. `LinuxBoard` describes the options."""
+    started = []
+
+    def start(server="dropbear", **options):
+        started.append(LinuxBoard(tmp_path_factory.mktemp(server), ssh_client, server, **options))
+        shutil.rmtree(journal_folder(paths.journals_dir(), started[-1].serial), ignore_errors=True)
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()
+
+
+@pytest.fixture(params=["openssh", "dropbear"])
+def linux(request, start_linux):
+    """A new Linux board of each kind: OpenSSH with GNU's commands, and dropbear with busybox's."""
+    return start_linux(request.param)
 
 
 DRIVER_PROGRAM = "vendor/bin/hw/android.hardware.neuralnetworks-service"

@@ -2,5 +2,6 @@
 
 from devboard.systems.android import AndroidSystem
 from devboard.systems.base import BoardInfo, System
+from devboard.systems.linux import LinuxSystem
 
-__all__ = ["AndroidSystem", "BoardInfo", "System"]
+__all__ = ["AndroidSystem", "BoardInfo", "LinuxSystem", "System"]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from devboard.command import BoardPath
 from devboard.errors import LockedError
+from devboard.paths import ANDROID_PATHS, BoardPaths
 from devboard.systems.base import BoardInfo, System
 from devboard.transports import AdbTransport
 
@@ -49,6 +50,18 @@ class AndroidSystem(System):
             abis=tuple(values.get("ro.product.cpu.abilist", "").split(",")),
             debuggable=values.get("ro.debuggable") == "1",
         )
+
+    def paths(self) -> BoardPaths:
+        """Return paths in /data/local/tmp, where the shell user may write and run programs."""
+        return ANDROID_PATHS
+
+    def page_size(self) -> int:
+        """Return the size of a memory page."""
+        return int(self.transport.run(["getconf", "PAGE_SIZE"]).text)
+
+    def enforces_selinux(self) -> bool:
+        """Say whether SELinux denies what its policy forbids. Otherwise it only logs that."""
+        return self.transport.run(["getenforce"]).text == "Enforcing"
 
     def root(self) -> None:
         """Restart adbd as root unless it is. That ends every process that adbd has started."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from devboard.command import BoardPath
 from devboard.errors import BoardLostError, BoardTimeoutError
+from devboard.paths import BoardPaths
 from devboard.transports import Transport
 
 BOOT_SECONDS = 300.0
@@ -21,7 +22,7 @@ class BoardInfo:
 
     `kind` is "virtual" or "hardware". `fingerprint` changes when the board is flashed with another
     build. `abis` lists the ABIs that it runs, the preferred one first. A `debuggable` build can
-    give root.
+    give root. On Linux `api_level` is 0, and `debuggable` is false.
     """
 
     serial: str
@@ -47,6 +48,14 @@ class System(ABC):
     @abstractmethod
     def info(self) -> BoardInfo:
         """Ask the board what it is. This changes nothing, and needs no root."""
+
+    @abstractmethod
+    def paths(self) -> BoardPaths:
+        """Return where nnsl keeps its files on the board. This changes nothing."""
+
+    @abstractmethod
+    def page_size(self) -> int:
+        """Return the size of a memory page, to which a library's segments must be aligned."""
 
     @abstractmethod
     def root(self) -> None:

@@ -3,5 +3,6 @@
 from devboard.transports.adb import AdbTransport
 from devboard.transports.base import Transport
 from devboard.transports.local import LocalTransport
+from devboard.transports.ssh import SshTransport
 
-__all__ = ["AdbTransport", "LocalTransport", "Transport"]
+__all__ = ["AdbTransport", "LocalTransport", "SshTransport", "Transport"]

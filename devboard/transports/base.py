@@ -17,8 +17,8 @@ class Transport(ABC):
 
     A new transport implements `name`, `start`, `send` and `receive`; the rest is built on those.
 
-    Threads and lifetime: a transport holds nothing open between calls. So it needs no closing,
-    several threads may call it at once, and it works again after the machine has rebooted.
+    Threads and lifetime: a transport needs no closing, even if it keeps a connection. Several
+    threads may call it at once, and it works again after the machine has rebooted.
 
     Errors: any call raises BoardLostError if the machine cannot be reached or the link breaks, and
     BoardTimeoutError if it does not answer in time. In both cases the request may or may not have

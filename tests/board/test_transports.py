@@ -9,12 +9,14 @@ from devboard.errors import MissingFileError
 from devboard.transports import LocalTransport
 
 
-@pytest.fixture(params=["local", "adb"])
+@pytest.fixture(params=["local", "adb", "openssh", "dropbear"])
 def machine(request, tmp_path):
     """A transport, and a folder on its machine."""
     if request.param == "local":
         return LocalTransport(), str(tmp_path)
-    return request.getfixturevalue("board").transport, "/data/local/tmp"
+    if request.param == "adb":
+        return request.getfixturevalue("board").transport, "/data/local/tmp"
+    return request.getfixturevalue("start_linux")(request.param).board.transport, "/var/tmp"
 
 
 def test_commands(machine):

@@ -63,7 +63,6 @@ def _labelled_services(tree: BoardTree) -> set[str]:
 
 
 def _unlabelled(board: Board, evidence: str, is_ours: bool) -> Finding:
-    is_permissive = board.run(["getenforce"], check=False).text == "Permissive"
     by_hand = (
         "give it the label u:object_r:hal_neuralnetworks_service:s0 in "
         "/vendor/etc/selinux/vendor_service_contexts, and adb reboot"
@@ -74,7 +73,7 @@ def _unlabelled(board: Board, evidence: str, is_ours: bool) -> Finding:
         "The instance has no SELinux label. While SELinux is enforcing only root can register or "
         "find it, so apps use the CPU and report no error.",
         f"nnsl deploy -s {board.name}" if is_ours else by_hand,
-        Level.NOTE if is_permissive else Level.FAULT,
+        Level.FAULT if board.android.enforces_selinux() else Level.NOTE,
     )
 
 
