@@ -22,7 +22,7 @@ _CHANNELS = (1, 2, 3, 4, 7, 8, 12, 16, 17, 24, 32, 40, 65, 100)
 _TANH = 4
 
 
-class _Layer:
+class Layer:
     """A model that is built from a seed. Each public method adds a layer and returns its output."""
 
     def __init__(self, seed: int) -> None:
@@ -253,25 +253,25 @@ class _Layer:
 
 # A kind that is listed more than once is that much more frequent.
 _KINDS = (
-    *[_Layer.convolution, _Layer.depthwise] * 3,
-    _Layer.fully_connected,
-    _Layer.pool,
-    _Layer.add,
-    _Layer.activation,
-    _Layer.resize,
-    _Layer.pad,
-    _Layer.mean,
-    _Layer.softmax,
-    _Layer.conversion,
-    _Layer.concatenation,
-    _Layer.lstm,
-    *[_Layer.chain] * 2,
+    *[Layer.convolution, Layer.depthwise] * 3,
+    Layer.fully_connected,
+    Layer.pool,
+    Layer.add,
+    Layer.activation,
+    Layer.resize,
+    Layer.pad,
+    Layer.mean,
+    Layer.softmax,
+    Layer.conversion,
+    Layer.concatenation,
+    Layer.lstm,
+    *[Layer.chain] * 2,
 )
 
 
 def layer_case(seed: int) -> Case:
     """Return the layer that a seed gives, with its inputs and nnsl-ref's outputs."""
-    layer, kind = _Layer(seed), _KINDS[seed % len(_KINDS)]
+    layer, kind = Layer(seed), _KINDS[seed % len(_KINDS)]
     layer.model.outputs = [kind(layer), *layer.more_outputs]
     expected = layer.model.compile("nnsl-ref")(*layer.inputs)
     return Case(

@@ -6,15 +6,18 @@ import pytest
 import nnsl
 from checks.instruction_sets import instruction_sets
 from checks.layer_cases import layer_case
+from checks.matrix_cases import matrix_case
 from nnsl.importers.vectors import encode_cases
 
 COUNT = 570
+MATRIX_COUNT = 320
 
 
 @pytest.fixture(scope="module")
 def layers(tmp_path_factory):
     path = tmp_path_factory.mktemp("layers") / "layers.cases"
-    path.write_bytes(encode_cases([layer_case(seed) for seed in range(COUNT)]))
+    cases = [*map(layer_case, range(COUNT)), *map(matrix_case, range(MATRIX_COUNT))]
+    path.write_bytes(encode_cases(cases))
     return path
 
 
@@ -24,7 +27,7 @@ def test_each_instruction_set_matches_the_reference(conformance, layers, isa, th
     done = conformance(
         "--cases", layers, "--gtest_filter=*/GeneratedTest*", NNSL_ISA=isa, NNSL_THREADS=threads
     )
-    assert f"[  PASSED  ] {COUNT} tests." in done.stdout, done.stdout[-2000:]
+    assert f"[  PASSED  ] {COUNT + MATRIX_COUNT} tests." in done.stdout, done.stdout[-2000:]
 
 
 @pytest.mark.parametrize(

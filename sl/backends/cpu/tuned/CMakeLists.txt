@@ -1,12 +1,15 @@
-nnsl_sources(sources .)
-add_library(nnsl_cpu_tuned STATIC ${sources} isa/portable.cpp)
+nnsl_sources(sources . matrix)
+add_library(nnsl_cpu_tuned STATIC ${sources})
 target_link_libraries(nnsl_cpu_tuned PUBLIC nnsl_cpu)
 
+# Adds the loops that each folder has for one instruction set, compiled with the flags that follow.
 function(nnsl_add_isa name)
-  target_sources(nnsl_cpu_tuned PRIVATE isa/${name}.cpp)
-  set_source_files_properties(isa/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  file(GLOB sources CONFIGURE_DEPENDS isa/${name}.cpp */isa/${name}.cpp)
+  target_sources(nnsl_cpu_tuned PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${ARGN}")
 endfunction()
 
+nnsl_add_isa(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512 -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   nnsl_add_isa(avx2 -mavx2 -mfma)

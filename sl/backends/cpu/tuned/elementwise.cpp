@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/cpu/quantized.h"
+#include "backends/cpu/tuned/matrix/epilogue.h"
 #include "backends/cpu/tuned/tuning.h"
 #include "ops/arithmetic.h"
 

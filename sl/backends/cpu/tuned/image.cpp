@@ -1,53 +1,11 @@
-// Tuned kernels for pools, bilinear resize, PAD and MEAN, on images whose channels come last.
+// Tuned kernels for bilinear resize, PAD and MEAN, on images whose channels come last.
 #include "backends/cpu/quantized.h"
 #include "backends/cpu/tuned/tuning.h"
 #include "ops/pad.h"
-#include "ops/pooling.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 
 namespace nnsl::cpu {
-namespace {
-
-// For windows of up to this many bytes, a mean in floats rounds to the same integer as the exact
-// mean.
-constexpr int64_t kMaxPoolCells = 1 << 14;
-
-}  // namespace
-
-TunedKernelPtr tunePool(const Operands& op, const Machine& machine) {
-  const Pool pool = *decodePool(op);
-  const int64_t cells = int64_t{pool.window.x.size} * pool.window.y.size;
-  if (pool.input.nchw || cells > kMaxPoolCells) return nullptr;
-  return kernelOf(
-      [=, epilogue = clampingEpilogue(op.out(), pool.activation)](const KernelCall& call) {
-        const Image &in = pool.input, &out = pool.output;
-        const size_t size = elementSize(call.in(0).type);
-        const auto loop = machine.loopsFor(call.in(0)).pool;
-        machine.forRanges(
-            size_t{out.batches} * out.height, 8 * cells * out.width * out.channels,
-            [&](size_t first, size_t end, size_t) {
-              PoolWindow window{};
-              window.rowStep = size_t{in.width} * in.channels;
-              window.channels = in.channels;
-              window.takesMaximum = call.type() == OperationType::MAX_POOL_2D;
-              window.epilogue = epilogue;
-              for (size_t line = first; line < end; ++line) {
-                const auto rows = coveredCells(pool.window.y, line % out.height, in.height);
-                window.rows = rows.high - rows.low;
-                for (size_t x = 0; x < out.width; ++x) {
-                  const auto columns = coveredCells(pool.window.x, x, in.width);
-                  window.columns = columns.high - columns.low;
-                  window.corner = call.in(0).read<uint8_t>() +
-                                  in.index(line / out.height, rows.low, columns.low, 0) * size;
-                  window.output =
-                      call.out().write<uint8_t>() + (line * out.width + x) * out.channels * size;
-                  loop(window);
-                }
-              }
-            });
-      });
-}
 
 TunedKernelPtr tuneResize(const Operands& op, const Machine& machine) {
   const Resize resize = *decodeResize(op);

@@ -11,33 +11,40 @@ namespace {
 // Beyond four, a phone's cores are usually its slow ones, and the others would wait for them.
 constexpr int kMaxDefaultThreads = 4, kMaxThreads = 256;
 
+struct InstructionSet {
+  const char* name;
+  const Microkernels* kernels;
+  const MatrixLoops* matrix;
+};
+
 // Returns the instruction sets that this processor has, with the fastest last.
-std::vector<const Microkernels*> usableKernels() {
-  std::vector<const Microkernels*> usable{&kPortable};
+std::vector<InstructionSet> usableSets() {
+  std::vector<InstructionSet> usable{{"portable", &kPortable, &kPortableMatrix}};
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return usable;
-  usable.push_back(&kAvx2);
+  usable.push_back({"avx2", &kAvx2, &kAvx2Matrix});
   if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
       !__builtin_cpu_supports("avx512vl")) {
     return usable;
   }
-  usable.push_back(&kAvx512);
-  if (__builtin_cpu_supports("avx512vnni")) usable.push_back(&kAvx512Vnni);
+  usable.push_back({"avx512", &kAvx512, &kAvx512Matrix});
+  if (__builtin_cpu_supports("avx512vnni"))
+    usable.push_back({"avx512-vnni", &kAvx512, &kAvx512VnniMatrix});
 #elif defined(__aarch64__)
-  usable.push_back(&kNeon);
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) usable.push_back(&kNeonDot);
+  usable.push_back({"neon", &kNeon, &kNeonMatrix});
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) usable.push_back({"neon-dot", &kNeon, &kNeonDotMatrix});
 #endif
   return usable;
 }
 
-Result<const Microkernels*> chooseKernels() {
-  const auto usable = usableKernels();
+Result<InstructionSet> chooseSet() {
+  const auto usable = usableSets();
   const auto wanted = settings::kIsa.text();
   if (!wanted) return usable.back();
   std::string names;
-  for (const Microkernels* kernels : usable) {
-    if (kernels->name == *wanted) return kernels;
-    names += concat(names.empty() ? "" : ", ", kernels->name);
+  for (const InstructionSet& set : usable) {
+    if (set.name == *wanted) return set;
+    names += concat(names.empty() ? "" : ", ", set.name);
   }
   return badData(settings::kIsa.variable(), " is '", *wanted, "'; this processor runs ", names);
 }
@@ -50,26 +57,21 @@ int defaultThreads() {
 
 class SimdTuner : public Tuner {
  public:
-  SimdTuner(const Microkernels& kernels, size_t threads)
-      : threads_(threads), machine_{kernels, threads_} {}
+  SimdTuner(const InstructionSet& set, size_t threads)
+      : name_(set.name), threads_(threads), machine_{*set.kernels, threads_, *set.matrix} {}
 
-  std::string describe() const override { return machine_.kernels.name; }
+  std::string describe() const override { return name_; }
 
   std::optional<OperandType> preferredByteType() const override {
-    if (!machine_.kernels.sumRows) return std::nullopt;
-    return quadFlip(machine_.kernels) ? OperandType::TENSOR_QUANT8_ASYMM_SIGNED
-                                      : OperandType::TENSOR_QUANT8_ASYMM;
+    if (machine_.matrix.dotFactorBytes > 1) return std::nullopt;
+    return quadFlip(machine_.matrix) ? OperandType::TENSOR_QUANT8_ASYMM_SIGNED
+                                     : OperandType::TENSOR_QUANT8_ASYMM;
   }
 
   TunedKernelPtr tune(const Operands& op, WeightStore& weights) const override {
     using Op = OperationType;
     if (!(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return nullptr;
     switch (op.type()) {
-      case Op::CONV_2D:
-      case Op::FULLY_CONNECTED:
-        return tuneProduct(op, machine_, weights);
-      case Op::DEPTHWISE_CONV_2D:
-        return tuneDepthwise(op, machine_, weights);
       case Op::ADD:
       case Op::MUL:
         return tuneArithmetic(op, machine_);
@@ -81,9 +83,6 @@ class SimdTuner : public Tuner {
       case Op::HARD_SWISH:
       case Op::RSQRT:
         return tuneUnary(op, machine_);
-      case Op::AVERAGE_POOL_2D:
-      case Op::MAX_POOL_2D:
-        return tunePool(op, machine_);
       case Op::RESIZE_BILINEAR:
         return tuneResize(op, machine_);
       case Op::QUANTIZE:
@@ -93,19 +92,17 @@ class SimdTuner : public Tuner {
         return tuneConcatenation(op, machine_);
       case Op::SOFTMAX:
         return tuneSoftmax(op, machine_);
-      case Op::LSTM:
-      case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
-        return tuneLstm(op, machine_, weights);
       case Op::PAD:
         return tunePad(op);
       case Op::MEAN:
         return tuneMean(op);
       default:
-        return nullptr;
+        return tuneMatrixOperation(op, machine_, weights);
     }
   }
 
  private:
+  const char* name_;
   ThreadPool threads_;
   Machine machine_;
 };
@@ -113,9 +110,9 @@ class SimdTuner : public Tuner {
 }  // namespace
 
 Result<std::unique_ptr<Tuner>> createTuner() {
-  NNSL_ASSIGN(const Microkernels* kernels, chooseKernels());
+  NNSL_ASSIGN(const InstructionSet set, chooseSet());
   NNSL_ASSIGN(const int threads, settings::kThreads.number(defaultThreads(), 1, kMaxThreads));
-  return std::make_unique<SimdTuner>(*kernels, threads);
+  return std::make_unique<SimdTuner>(set, threads);
 }
 
 }  // namespace nnsl::cpu

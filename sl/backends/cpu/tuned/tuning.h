@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "backends/cpu/kernel.h"
+#include "backends/cpu/tuned/matrix/loops.h"
 #include "backends/cpu/tuned/microkernels.h"
 #include "backends/cpu/tuned/thread_pool.h"
 #include "ops/activation.h"
@@ -14,6 +15,11 @@ namespace nnsl::cpu {
 struct Machine {
   const Microkernels& kernels;
   ThreadPool& threads;
+  const MatrixLoops& matrix;
+
+  const LayerLoops& matrixLoopsFor(const Tensor& tensor) const {
+    return isQuant8(tensor.type) ? *matrix.bytes : *matrix.floats;
+  }
 
   const NumberLoops& loopsFor(const Tensor& tensor) const {
     return isQuant8(tensor.type) ? kernels.bytes : kernels.floats;
@@ -24,8 +30,7 @@ struct Machine {
   size_t tasksFor(size_t work) const {
     // Handing a task to another core costs about this many instructions.
     constexpr size_t kSmallestTask = 1500;
-    size_t factorsPerStep = kernels.dotForm == DotForm::Pairs ? 2 : 1;
-    if (kernels.sumRows) factorsPerStep = 4;
+    const size_t factorsPerStep = matrix.dotFactors;
     if (threads.size() == 1 || work < 2 * kSmallestTask * kernels.lanes * factorsPerStep) return 1;
     const size_t worthwhile = work / (kSmallestTask * kernels.lanes * factorsPerStep);
     // In a large job each thread gets two tasks, so that a fast core can steal from a slow one.
@@ -47,15 +52,12 @@ struct Machine {
 using TunedKernelPtr = std::unique_ptr<TunedKernel>;
 
 // Each of these returns null for a case that its kernel does not cover.
-TunedKernelPtr tuneProduct(const Operands& op, const Machine& machine, WeightStore& weights);
-TunedKernelPtr tuneDepthwise(const Operands& op, const Machine& machine, WeightStore& weights);
+TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, WeightStore& store);
 TunedKernelPtr tuneArithmetic(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneUnary(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneConversion(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneConcatenation(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneSoftmax(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneLstm(const Operands& op, const Machine& machine, WeightStore& weights);
-TunedKernelPtr tunePool(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneResize(const Operands& op, const Machine& machine);
 TunedKernelPtr tunePad(const Operands& op);
 TunedKernelPtr tuneMean(const Operands& op);
@@ -77,30 +79,8 @@ inline ByteCoding codingOf(const Tensor& tensor) {
 }
 
 // Returns what must be XORed into an unsigned byte for a dot product of quads to read it.
-inline uint8_t quadFlip(const Microkernels& kernels) {
-  return kernels.dotForm == DotForm::SignedQuads ? 0x80 : 0;
+inline uint8_t quadFlip(const MatrixLoops& loops) {
+  return loops.dotForm == DotForm::SignedQuads ? 0x80 : 0;
 }
-
-// Returns an epilogue that only clamps, with no bias and no rescaling.
-Epilogue clampingEpilogue(const Tensor& output, Activation activation);
-
-// Owns the bias and the multipliers of a layer's channels. They are repeated to fill `lanes`
-// entries.
-class ChannelEpilogue {
- public:
-  ChannelEpilogue(const Operands& op, Activation activation, size_t lanes);
-
-  // Returns an epilogue whose arrays start at this lane.
-  Epilogue from(size_t lane) const;
-  // A float bias is held as its bit pattern.
-  std::vector<uint32_t>& bias() { return bias_; }
-  // Gives each lane the entries that lane `source(lane)` had.
-  void reorder(const std::function<size_t(size_t)>& source);
-
- private:
-  Epilogue epilogue_;
-  std::vector<uint32_t> bias_;
-  std::vector<int32_t> mantissas_, exponents_;
-};
 
 }  // namespace nnsl::cpu

@@ -5,6 +5,6 @@
 
 namespace nnsl::cpu {
 
-const Microkernels kAvx2 = microkernelsOf<Avx2>("avx2");
+const Microkernels kAvx2 = microkernelsOf<Avx2>();
 
 }  // namespace nnsl::cpu

@@ -9,20 +9,7 @@ namespace {
 struct Avx2 : Vectors<8> {
   using Longs = int64_t __attribute__((vector_size(32)));
   using Rescaler = WideRescaler<Avx2>;
-  static constexpr size_t kSumRegisters = 12;
-  static constexpr DotForm kDotForm = DotForm::Pairs;
 
-  NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }
-  NNSL_INLINE static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
-    return Ints(_mm256_sub_epi16(_mm256_cvtepu8_epi16(loadWhole<__m128i>(source)),
-                                 _mm256_set1_epi16(zeroPoint)));
-  }
-  NNSL_INLINE static Ints splatInputs(const uint8_t* source) {
-    return splat<Ints>(loadWhole<int32_t>(source));
-  }
-  NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    return Ints(Words(sum) + Words(_mm256_madd_epi16(__m256i(inputs), __m256i(weights))));
-  }
   NNSL_INLINE static Floats multiplyAdd(Floats sum, Floats a, Floats b) {
     return _mm256_fmadd_ps(a, b, sum);
   }

@@ -10,20 +10,7 @@ namespace {
 struct Avx512 : Vectors<16> {
   using Longs = int64_t __attribute__((vector_size(64)));
   using Rescaler = WideRescaler<Avx512>;
-  static constexpr size_t kSumRegisters = 24;
-  static constexpr DotForm kDotForm = DotForm::Pairs;
 
-  NNSL_INLINE static Ints loadWeights(const uint8_t* source) { return loadWhole<Ints>(source); }
-  NNSL_INLINE static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
-    return Ints(_mm512_sub_epi16(_mm512_cvtepu8_epi16(loadWhole<__m256i>(source)),
-                                 _mm512_set1_epi16(zeroPoint)));
-  }
-  NNSL_INLINE static Ints splatInputs(const uint8_t* source) {
-    return splat<Ints>(loadWhole<int32_t>(source));
-  }
-  NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    return Ints(Words(sum) + Words(_mm512_madd_epi16(__m512i(inputs), __m512i(weights))));
-  }
   NNSL_INLINE static Floats multiplyAdd(Floats sum, Floats a, Floats b) {
     return _mm512_fmadd_ps(a, b, sum);
   }
@@ -80,11 +67,6 @@ struct Avx512 : Vectors<16> {
       } else {
         _mm512_mask_storeu_epi8(target, firstLanes(count), bytes);
       }
-    }
-
-    // Packing works within each 128 bits, which exactly undoes the reordering by zipBytes().
-    NNSL_INLINE void storeZipped(const Ints (&steps)[4], uint8_t* target, size_t count) const {
-      _mm512_mask_storeu_epi8(target, firstLanes(count), packed(steps));
     }
 
    private:

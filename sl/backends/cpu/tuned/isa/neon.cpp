@@ -1,10 +1,10 @@
-// The inner loops for 64-bit Arm without the dot-product extension.
+// The inner loops for 64-bit Arm.
 #include "backends/cpu/tuned/isa/neon.h"
 
 #include "backends/cpu/tuned/loops/table.h"
 
 namespace nnsl::cpu {
 
-const Microkernels kNeon = microkernelsOf<Neon>("neon");
+const Microkernels kNeon = microkernelsOf<Neon>();
 
 }  // namespace nnsl::cpu

@@ -9,28 +9,8 @@ namespace nnsl::cpu {
 namespace {
 
 struct Neon : Vectors<4> {
-  // This leaves 12 of the 32 registers, so that an in-order core can load all of a step's inputs
-  // and weights before it multiplies.
-  static constexpr size_t kSumRegisters = 20;
   static constexpr bool kHasApplyOnce = true;
-  static constexpr DotForm kDotForm = DotForm::Singles;
 
-  NNSL_INLINE static int16x4_t loadWeights(const uint8_t* source) {
-    return loadWhole<int16x4_t>(source);
-  }
-  NNSL_INLINE static int16x4_t widenWeights(const uint8_t* source, uint8_t zeroPoint) {
-    const uint8x8_t bytes = vcreate_u8(loadWhole<uint32_t>(source));
-    return vreinterpret_s16_u16(vget_low_u16(vsubl_u8(bytes, vdup_n_u8(zeroPoint))));
-  }
-  // Only the first lane is loaded. The multiplication broadcasts that lane at no cost.
-  NNSL_INLINE static int16x4_t splatInputs(const uint8_t* source) {
-    int16x4_t first;
-    asm("ldr %h0, %1" : "=w"(first) : "m"(*reinterpret_cast<const int16_t*>(source)));
-    return first;
-  }
-  NNSL_INLINE static Ints dot(Ints sum, int16x4_t inputs, int16x4_t weights) {
-    return vmlal_lane_s16(sum, weights, inputs, 0);
-  }
   NNSL_INLINE static Floats multiplyAdd(Floats sum, Floats a, Floats b) {
     return vfmaq_f32(sum, a, b);
   }
@@ -61,9 +41,6 @@ struct Neon : Vectors<4> {
       storePart<kVectors * kLanes>(
           target, veorq_u8(vminq_u8(vmaxq_u8(vcombine_u8(front, back), low_), high_), flip_),
           count);
-    }
-    NNSL_INLINE void storeZipped(const Ints (&steps)[4], uint8_t* target, size_t count) const {
-      store(steps, target, count);
     }
 
    private:

@@ -5,6 +5,6 @@
 
 namespace nnsl::cpu {
 
-const Microkernels kPortable = microkernelsOf<Portable>("portable");
+const Microkernels kPortable = microkernelsOf<Portable>();
 
 }  // namespace nnsl::cpu

@@ -9,23 +9,8 @@ namespace nnsl::cpu {
 namespace {
 
 struct Portable : Vectors<4> {
-  using Shorts = int16_t __attribute__((vector_size(8)));
   using Bytes = uint8_t __attribute__((vector_size(4)));
-  static constexpr size_t kSumRegisters = 12;
-  static constexpr DotForm kDotForm = DotForm::Singles;
 
-  static Ints loadWeights(const uint8_t* source) {
-    return __builtin_convertvector(loadWhole<Shorts>(source), Ints);
-  }
-  static Ints widenWeights(const uint8_t* source, uint8_t zeroPoint) {
-    return loadBytes(source, kLanes) - zeroPoint;
-  }
-  static Ints splatInputs(const uint8_t* source) {
-    return splat<Ints>(int32_t{loadWhole<int16_t>(source)});
-  }
-  static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    return Ints(Words(sum) + Words(inputs * weights));
-  }
   static Floats multiplyAdd(Floats sum, Floats a, Floats b) { return sum + a * b; }
 
   static Floats loadFloats(const void* source, size_t count) {

@@ -1,5 +1,4 @@
-// The inner loops of pools and of bilinear resize. Both work on stored values, one vector of
-// channels at a time.
+// The inner loop of bilinear resize. It works on stored values, one vector of channels at a time.
 #pragma once
 
 #include "backends/cpu/tuned/loops/vectors.h"
@@ -9,34 +8,6 @@ namespace {
 
 // Returns a coding with which a byte reads as its stored value, with no zero point subtracted.
 NNSL_INLINE ByteCoding storedCoding(ByteCoding coding) { return {coding.flip, coding.flip}; }
-
-template <typename Isa, typename T>
-void poolWindow(const PoolWindow& window) {
-  using Floats = typename Isa::Floats;
-  ByteOutput bytes = window.epilogue.bytes;
-  bytes.coding = storedCoding(bytes.coding);
-  const typename Isa::Narrowing narrowing(bytes);
-  forEachVector<Isa>(window.channels, [&](size_t offset, size_t count) {
-    Floats result = splat<Floats>(window.takesMaximum ? -__builtin_inff() : 0.0f);
-    for (size_t row = 0; row < window.rows; ++row) {
-      const T* source = static_cast<const T*>(window.corner) + row * window.rowStep + offset;
-      for (size_t column = 0; column < window.columns; ++column, source += window.channels) {
-        const Floats value = loadNumbers<Isa>(source, count, bytes.coding);
-        result = window.takesMaximum ? greater(value, result) : result + value;
-      }
-    }
-    if (!window.takesMaximum) result /= float(window.rows * window.columns);
-    T* output = static_cast<T*>(window.output) + offset;
-    if constexpr (sizeof(T) == 1) {
-      narrowing.store({roundToInts<Isa>(result)}, output, count);
-    } else {
-      Isa::storeFloats(
-          output,
-          clamped(result, splat<Floats>(window.epilogue.low), splat<Floats>(window.epilogue.high)),
-          count);
-    }
-  });
-}
 
 // The operations are in the same order as in blendCorners(), so that the result rounds like the
 // reference's.

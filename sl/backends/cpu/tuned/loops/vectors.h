@@ -5,13 +5,6 @@
 // so that the linker never mixes up the copies for different instruction sets.
 //
 // The template parameter `Isa` is a struct that derives from Vectors, and has these members:
-//   kSumRegisters      The number of registers that a matrix product may use for its sums.
-//   kDotForm           The form of its 8-bit dot product.
-//   loadWeights, splatInputs, dot
-//                      One step of that dot product.
-//   widenWeights       Like loadWeights, from bytes with a zero point. Not needed with quads.
-//   zipBytes, zipShorts
-//                      Interleave two vectors within each 128 bits. Needed only with quads.
 //   multiplyAdd        Returns sum + a * b in floats.
 //   loadFloats, storeFloats, loadBytes
 //                      Access the first `count` lanes, and touch no memory beyond them.
@@ -116,13 +109,9 @@ NNSL_INLINE void forEachVector(size_t length, Visit visit) {
   if (offset < length) visit(offset, length - offset);
 }
 
+// The most vectors that a Narrowing takes at once.
 template <typename Isa>
-constexpr bool kHasQuads =
-    Isa::kDotForm == DotForm::UnsignedQuads || Isa::kDotForm == DotForm::SignedQuads;
-
-// The greatest width of a tile of weights, in vectors.
-template <typename Isa>
-constexpr size_t kTileVectors = Isa::kSumRegisters > 16 ? 4 : 2;
+constexpr size_t kTileVectors = Isa::kLanes == 8 ? 2 : 4;
 
 // Rounds to nearest, with ties away from zero.
 template <typename Isa>

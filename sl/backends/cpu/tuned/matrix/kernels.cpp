@@ -1,0 +1,64 @@
+// Chooses the matrix engine's kernel for an operation.
+#include "backends/cpu/tuned/matrix/kernels.h"
+
+#include "backends/cpu/tuned/matrix/product.h"
+#include "ops/fully_connected.h"
+
+namespace nnsl::cpu {
+namespace {
+
+using Op = OperationType;
+
+TunedKernelPtr tuneAnyConvolution(const Operands& op, const Machine& machine, WeightStore& store) {
+  const Convolution decoded = *decodeConvolution(op);
+  if (decoded.input.nchw) return nullptr;
+  if (op.type() == Op::TRANSPOSE_CONV_2D) return tuneTransposed(op, decoded, machine, store);
+  const Convolution conv = asSingleLine(decoded);
+  if (Product::isMostlyPadding(conv)) return nullptr;
+  // With one input channel, a plain convolution is quicker, unless it leaves most lanes empty.
+  if (conv.groups == conv.input.channels && (conv.groups > 1 || conv.output.channels < 4)) {
+    if (auto kernel = tuneDepthwise(op, conv, machine, store)) return kernel;
+    if (op.type() == Op::DEPTHWISE_CONV_2D && conv.groups > 1) return nullptr;
+  }
+  if (auto kernel = tuneWinograd(op, conv, machine, store)) return kernel;
+  return tuneConvolution(op, conv, machine, store);
+}
+
+}  // namespace
+
+TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, WeightStore& store) {
+  if (!(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return nullptr;
+  switch (op.type()) {
+    case Op::CONV_2D:
+    case Op::DEPTHWISE_CONV_2D:
+    case Op::GROUPED_CONV_2D:
+    case Op::TRANSPOSE_CONV_2D:
+      return tuneAnyConvolution(op, machine, store);
+    case Op::FULLY_CONNECTED: {
+      const FullyConnected layer = *decodeFullyConnected(op);
+      return tuneConvolution(
+          op, asConvolution(layer.batches, layer.depth, layer.units, layer.activation), machine,
+          store);
+    }
+    case Op::BATCH_MATMUL:
+      return tuneMatmul(op, machine, store);
+    case Op::AVERAGE_POOL_2D:
+    case Op::MAX_POOL_2D:
+    case Op::L2_POOL_2D:
+      return tunePool(op, machine);
+    case Op::LSTM:
+    case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case Op::BIDIRECTIONAL_SEQUENCE_LSTM:
+      return tuneLstm(op, machine, store);
+    case Op::RNN:
+    case Op::UNIDIRECTIONAL_SEQUENCE_RNN:
+    case Op::BIDIRECTIONAL_SEQUENCE_RNN:
+      return tuneRnn(op, machine, store);
+    case Op::SVDF:
+      return tuneSvdf(op, machine, store);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,71 @@
+// What the matrix engine's kernels share, and the function that creates each of them.
+#pragma once
+
+#include "backends/cpu/tuned/tuning.h"
+#include "ops/convolution.h"
+
+namespace nnsl::cpu {
+
+// A kernel that can apply a chain of element-wise operations to its output.
+class ChainedKernel : public TunedKernel {
+ public:
+  bool append(std::unique_ptr<OutputChain>& chain) override {
+    chain_ = std::move(chain);
+    return true;
+  }
+
+ protected:
+  // `isConstant` says that inputs 1 and 2, the weights and the bias, are packed.
+  ChainedKernel(const Operands& op, const Machine& machine, bool isConstant)
+      : machine_(machine), elementBytes_(elementSize(op.out().type)), isConstant_(isConstant) {}
+
+  bool readsInput(size_t position) const override {
+    return !isConstant_ || (position != 1 && position != 2);
+  }
+
+  // Returns the address of an element of the output.
+  uint8_t* outputAt(const KernelCall& call, size_t index) const {
+    return call.out().write<uint8_t>() + index * elementBytes_;
+  }
+
+  // Must be called once for each range of the output's elements, when they are all written.
+  void finish(const KernelCall& call, size_t first, size_t count) const {
+    if (chain_) chain_->run(call, outputAt(call, first), first, count);
+  }
+
+  // Calls `work(task, scratch)` for each task, in parallel. `scratchBytes` must be a multiple of a
+  // cache line.
+  template <typename Work>
+  void runTasks(const KernelCall& call, size_t tasks, size_t scratchBytes, const Work& work) const {
+    uint8_t* const scratch =
+        call.scratch<uint8_t>(scratchBytes * (tasks > 1 ? machine_.threads.size() : 1));
+    machine_.threads.run(
+        tasks, [&](size_t task, size_t thread) { work(task, scratch + thread * scratchBytes); });
+  }
+
+  const Machine machine_;
+  const size_t elementBytes_;
+  std::unique_ptr<OutputChain> chain_;
+
+ private:
+  bool isConstant_;
+};
+
+inline bool hasConstantWeights(const Operands& op) { return op.in(1).data && op.in(2).data; }
+
+// Each of these returns null for a case that its kernel does not cover.
+TunedKernelPtr tuneConvolution(const Operands& op, const Convolution& conv, const Machine& machine,
+                               WeightStore& store);
+TunedKernelPtr tuneWinograd(const Operands& op, const Convolution& conv, const Machine& machine,
+                            WeightStore& store);
+TunedKernelPtr tuneTransposed(const Operands& op, const Convolution& conv, const Machine& machine,
+                              WeightStore& store);
+TunedKernelPtr tuneDepthwise(const Operands& op, const Convolution& conv, const Machine& machine,
+                             WeightStore& store);
+TunedKernelPtr tuneMatmul(const Operands& op, const Machine& machine, WeightStore& store);
+TunedKernelPtr tunePool(const Operands& op, const Machine& machine);
+TunedKernelPtr tuneLstm(const Operands& op, const Machine& machine, WeightStore& store);
+TunedKernelPtr tuneRnn(const Operands& op, const Machine& machine, WeightStore& store);
+TunedKernelPtr tuneSvdf(const Operands& op, const Machine& machine, WeightStore& store);
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,149 @@
+// The inner loops of a depthwise convolution. Each lane is a channel, and a step of the dot product
+// covers as many taps, one above the other, as it has factors.
+#pragma once
+
+#include "backends/cpu/tuned/matrix/loops/finisher.h"
+
+namespace nnsl::cpu {
+namespace {
+
+template <typename Isa>
+void interleaveLines(const LineInterleaving& arguments) {
+  using Step = DotStep<Isa, uint8_t>;
+  constexpr size_t kBlock = 2 * Isa::kLanes;
+  const LineInterleaving job = arguments;
+  const auto block = [&](size_t source, size_t target) NNSL_LAMBDA {
+    const uint8_t* lines[Step::kFactors];
+    NNSL_UNROLL for (size_t i = 0; i < Step::kFactors; ++i) lines[i] = job.lines[i] + source;
+    Isa::interleave(lines, job.flip, job.target + target * Step::kBytes);
+  };
+  if (job.pixels == 1) {
+    for (size_t channel = 0; channel < job.channels - kBlock; channel += kBlock)
+      block(channel, channel);
+    return block(job.channels - kBlock, job.channels - kBlock);
+  }
+  forEachOverlapping<kBlock>(job.channels, [&](size_t channel) NNSL_LAMBDA {
+    for (size_t pixel = 0; pixel < job.pixels; ++pixel)
+      block(pixel * job.sourceStep + channel, pixel * job.channels + channel);
+  });
+}
+
+// Computes `kPixels` outputs in `kVectors` vectors of channels. If `kSliding` is not 0, it is the
+// number of taps in a line, and they are as far apart as the pixels. Neighbouring outputs then read
+// the same inputs, and each is loaded only once.
+template <typename Isa, typename T, size_t kSliding, size_t kPixels, size_t kVectors>
+NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
+                               const Finisher<Isa, T, kVectors>& finisher, size_t pixel,
+                               size_t channel) {
+  using Step = DotStep<Isa, T>;
+  using Sum = typename Step::Sum;
+  constexpr size_t kVectorBytes = Isa::kLanes * Step::kBytes;
+  const auto* bias = static_cast<const int32_t*>(job.epilogue.bias) + channel;
+  Sum sums[kPixels][kVectors]{};
+  mapSums(sums, [&](size_t v, Sum) NNSL_LAMBDA { return loadWhole<Sum>(bias + v * Isa::kLanes); });
+  const size_t offset = job.firstOffset + pixel * job.pixelStep + channel * Step::kBytes;
+  const uint8_t* lineWeights = job.weights + channel * Step::kBytes;
+  for (size_t line = 0; line < job.lineCount; ++line, lineWeights += job.weightLineStep) {
+    const uint8_t* inputs = job.lines[line] + offset;
+    if constexpr (kSliding > 0) {
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+        decltype(Step::load(inputs)) weights[kSliding];
+        NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) weights[tap] =
+            Step::load(lineWeights + tap * job.weightTapStep + v * kVectorBytes);
+        NNSL_UNROLL for (size_t x = 0; x < kPixels + kSliding - 1; ++x) {
+          const auto input = Step::load(inputs + x * job.pixelStep + v * kVectorBytes);
+          NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) {
+            if (x - tap < kPixels)
+              sums[x - tap][v] = Step::add(sums[x - tap][v], input, weights[tap]);
+          }
+        }
+      }
+    } else {
+      const uint8_t* tapWeights = lineWeights;
+      size_t taps = job.tapsInLine;
+      do {
+        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+          const auto weights = Step::load(tapWeights + v * kVectorBytes);
+          NNSL_UNROLL for (size_t x = 0; x < kPixels; ++x) sums[x][v] = Step::add(
+              sums[x][v], Step::load(inputs + x * job.pixelStep + v * kVectorBytes), weights);
+        }
+        inputs += job.tapStep;
+        tapWeights += job.weightTapStep;
+      } while (--taps > 0);
+    }
+  }
+  finisher.store(sums, {job.output + pixel * job.outputStep + channel * sizeof(T), job.outputStep,
+                        kPixels, lesser(job.channels, kVectors * Isa::kLanes) * sizeof(T)});
+}
+
+// Computes the pixels from `first` up to `end`, which are at least `kPixels`. With fewer channels
+// than a block has, it reads past them.
+template <typename Isa, typename T, size_t kSliding, size_t kPixels, size_t kVectors>
+[[gnu::noinline]] void convolvePixels(const DepthwisePixels& arguments, size_t first, size_t end,
+                                      size_t firstChannel, size_t endChannel) {
+  constexpr size_t kBlock = kVectors * Isa::kLanes;
+  const DepthwisePixels job = arguments;
+  const size_t lastChannel = greater(job.channels, kBlock) - kBlock;
+  if constexpr (sizeof(T) == 1) {
+    // The interleaved lines are in the first-level cache, and a finisher is costly to set up.
+    for (size_t next = firstChannel; next < endChannel; next += kBlock) {
+      const size_t channel = lesser(next, lastChannel);
+      const Finisher<Isa, T, kVectors> finisher(job.epilogue, channel);
+      for (size_t pixel = first; pixel < end; pixel += kPixels) {
+        convolveBlock<Isa, T, kSliding, kPixels>(job, finisher, lesser(pixel, end - kPixels),
+                                                 channel);
+      }
+    }
+  } else {
+    // Floats come straight from the tensor, so they are read in an order that prefetchers follow.
+    const Finisher<Isa, T, kVectors> finisher(job.epilogue, 0);
+    for (size_t pixel = first; pixel < end; pixel += kPixels) {
+      for (size_t next = firstChannel; next < endChannel; next += kBlock) {
+        convolveBlock<Isa, T, kSliding, kPixels>(job, finisher, lesser(pixel, end - kPixels),
+                                                 lesser(next, lastChannel));
+      }
+    }
+  }
+}
+
+template <typename Isa, typename T, size_t kPixels, size_t kVectors>
+NNSL_INLINE void convolveByTaps(const DepthwisePixels& job, size_t first, size_t end,
+                                size_t firstChannel, size_t endChannel) {
+  const size_t sliding = job.tapStep == job.pixelStep ? job.tapsInLine : 0;
+  const auto loop = sliding == 3   ? convolvePixels<Isa, T, 3, kPixels, kVectors>
+                    : sliding == 5 ? convolvePixels<Isa, T, 5, kPixels, kVectors>
+                                   : convolvePixels<Isa, T, 0, kPixels, kVectors>;
+  loop(job, first, end, firstChannel, endChannel);
+}
+
+template <typename Isa, typename T, size_t kVectors>
+NNSL_INLINE void convolveChannels(const DepthwisePixels& job, size_t firstChannel,
+                                  size_t endChannel) {
+  size_t done = 0;
+  if constexpr (Isa::kMultipliesByLane && kVectors > 1) {
+    // These are the instruction sets with in-order cores, on which fewer loads matter most.
+    done = job.pixels / 8 * 8;
+    if (done > 0) convolveByTaps<Isa, T, 8, kVectors>(job, 0, done, firstChannel, endChannel);
+  }
+  // One pixel that is left over is computed alone. For more, an overlapping block is quicker.
+  const size_t end = job.pixels < 4 ? 0 : job.pixels - (job.pixels % 4 == 1);
+  if (done < end) convolveByTaps<Isa, T, 4, kVectors>(job, done, end, firstChannel, endChannel);
+  if (end < job.pixels)
+    convolvePixels<Isa, T, 0, 1, kVectors>(job, end, job.pixels, firstChannel, endChannel);
+}
+
+template <typename Isa, typename T>
+void depthwisePixels(const DepthwisePixels& job) {
+  const size_t vectors = (job.channels + Isa::kLanes - 1) / Isa::kLanes;
+  // Floats are read from the tensor itself, so a block must not be wider than the channels.
+  const size_t paired = sizeof(T) == 1                   ? job.channels
+                        : job.channels < 2 * Isa::kLanes ? 0
+                                                         : vectors / 2 * 2 * Isa::kLanes;
+  if (paired > 0) convolveChannels<Isa, T, 2>(job, 0, paired);
+  if constexpr (sizeof(T) > 1) {
+    if (paired < job.channels) convolveChannels<Isa, T, 1>(job, paired, job.channels);
+  }
+}
+
+}  // namespace
+}  // namespace nnsl::cpu

@@ -1,0 +1,250 @@
+// The inner loops of the matrix product.
+#pragma once
+
+#include "backends/cpu/tuned/matrix/loops/finisher.h"
+
+namespace nnsl::cpu {
+namespace {
+
+// The greatest width of a tile of weights, in vectors.
+template <typename Isa>
+constexpr size_t kWidestTile = Isa::kSumRegisters > 16 ? 4 : 2;
+
+// The number of rows whose sums fit in the registers, up to 8.
+template <typename Isa, size_t kVectors, size_t kFitting = Isa::kSumRegisters / kVectors>
+constexpr size_t kTileRows = kFitting < 8 ? kFitting : 8;
+
+// Sets the sums of the rows from `first` on to the bias.
+template <typename Isa, typename Sum, size_t kRows, size_t kVectors>
+NNSL_INLINE void startSums(const TileProduct& tile, size_t first, size_t count,
+                           Sum (&sums)[kRows][kVectors]) {
+  const auto* bias = static_cast<const int32_t*>(tile.epilogue.bias);
+  mapSums(sums, [&](size_t v, Sum) NNSL_LAMBDA { return loadWhole<Sum>(bias + v * Isa::kLanes); });
+  if constexpr (kHasQuads<Isa> && std::is_same_v<Sum, typename Isa::Ints>) {
+    if (!tile.rowTerms) return;
+    NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) {
+      const uint32_t term = tile.rowTerms[first + lesser(row, count - 1)];
+      NNSL_UNROLL for (Sum& sum : sums[row]) sum = Sum(typename Isa::Words(sum) - term);
+    }
+  }
+}
+
+// Finds the rows from `first` on. If there are too few, the last one stands in for the rest.
+template <size_t kRows>
+NNSL_INLINE void findStarts(const Rows& rows, size_t first, size_t count,
+                            const uint8_t* (&starts)[kRows]) {
+  if (__builtin_expect(count == kRows, 1)) {
+    NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) starts[row] = rows.starts[first + row];
+  } else {
+    NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) starts[row] =
+        rows.starts[first + lesser(row, count - 1)];
+  }
+}
+
+template <typename Isa, typename T, typename Sum, size_t kRows, size_t kVectors>
+NNSL_INLINE void finishRows(const TileProduct& tile, const Finisher<Isa, T, kVectors>& finisher,
+                            size_t first, size_t count, Sum (&sums)[kRows][kVectors]) {
+  uint8_t* const output = tile.output + first * tile.outputRowBytes;
+  if (sizeof(T) == 1 && tile.epilogue.keepsSums) {
+    storeSums(sums, {output, tile.outputRowBytes, count, tile.columns * sizeof(int32_t)});
+  } else {
+    finisher.store(sums, {output, tile.outputRowBytes, count, tile.columns * sizeof(T)});
+  }
+}
+
+// Computes `count` rows of one tile, which are at most `kRows`, with all their sums in registers.
+template <typename Isa, typename T, size_t kRows, size_t kVectors>
+NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<Isa, T, kVectors>& finisher,
+                              size_t first, size_t count) {
+  using Step = DotStep<Isa, T>;
+  constexpr size_t kVectorBytes = Isa::kLanes * Step::kBytes;
+  typename Step::Sum sums[kRows][kVectors]{};
+  startSums<Isa>(tile, first, count, sums);
+  const uint8_t* starts[kRows];
+  findStarts(tile.rows, first, count, starts);
+  const uint8_t* packed = tile.weights.data;
+  const size_t* run = tile.rows.runOffsets;
+  do {
+    size_t offset = *run;
+    const size_t end = offset + tile.rows.steps * Step::kBytes;
+    if constexpr (Isa::kMultipliesByLane) {
+      // One load brings a row's inputs for several steps. An in-order core cannot hide a load
+      // behind a multiplication, so there each load that is saved counts.
+      using Inputs = typename Isa::Ints;
+      for (; offset + sizeof(Inputs) <= end; offset += sizeof(Inputs)) {
+        Inputs inputs[kRows];
+        NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) inputs[row] =
+            loadWhole<Inputs>(starts[row] + offset);
+        const auto addLane = [&](auto lane) NNSL_LAMBDA {
+          NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += kVectorBytes) {
+            const auto weights = Step::load(packed);
+            NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) sums[row][v] =
+                Step::template addLane<decltype(lane)::value>(sums[row][v], inputs[row], weights);
+          }
+        };
+        forEachConstant(std::make_index_sequence<sizeof(Inputs) / Step::kBytes>(), addLane);
+      }
+      if (offset == end) continue;
+    }
+    do {
+      decltype(Step::load(packed)) weights[kVectors];
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
+          Step::load(packed + v * kVectorBytes);
+      NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) {
+        const auto input = Step::broadcast(starts[row] + offset);
+        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) sums[row][v] =
+            Step::add(sums[row][v], input, weights[v]);
+      }
+      packed += kVectors * kVectorBytes;
+    } while ((offset += Step::kBytes) != end);
+  } while (++run != tile.rows.runOffsets + tile.rows.runs);
+  finishRows(tile, finisher, first, count, sums);
+}
+
+// Computes single rows, from `first` on. One row has too few sums to hide the latency of a
+// multiply-add, so consecutive steps go into separate sums. If `kIsNarrow` is set, the weights are
+// still bytes.
+template <typename Isa, typename T, size_t kVectors, bool kIsNarrow>
+[[gnu::noinline]] void multiplySingleRows(const TileProduct& tile, size_t first) {
+  using Step = DotStep<Isa, T>;
+  using Sum = typename Step::Sum;
+  constexpr size_t kChains = kVectors > 2 ? 2 : 4;
+  constexpr size_t kVectorBytes = Isa::kLanes * (kIsNarrow ? Step::kFactors : Step::kBytes);
+  const Finisher<Isa, T, kVectors> finisher(tile.epilogue, 0);
+  for (size_t row = first; row < tile.rows.count; ++row) {
+    Sum chains[kChains][kVectors]{}, sums[1][kVectors]{};
+    const uint8_t* packed = tile.weights.data;
+    for (size_t run = 0; run < tile.rows.runs; ++run) {
+      const uint8_t* input = tile.rows.starts[row] + tile.rows.runOffsets[run];
+      const auto step = [&](Sum(&chain)[kVectors]) NNSL_LAMBDA {
+        const auto inputs = Step::broadcast(input);
+        input += Step::kBytes;
+        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += kVectorBytes) {
+          if constexpr (kIsNarrow) {
+            chain[v] = Step::add(chain[v], inputs, Step::widen(packed, tile.weights.zeroPoint));
+          } else {
+            chain[v] = Step::add(chain[v], inputs, Step::load(packed));
+          }
+        }
+      };
+      size_t left = tile.rows.steps;
+      for (; left >= kChains; left -= kChains) {
+        NNSL_UNROLL for (auto& chain : chains) step(chain);
+      }
+      _Pragma("GCC unroll 1") for (; left > 0; --left) step(chains[0]);
+    }
+    startSums<Isa>(tile, row, 1, sums);
+    mapSums(sums, [&](size_t v, Sum bias) NNSL_LAMBDA {
+      Sum sum = chains[0][v];
+      NNSL_UNROLL for (size_t i = 1; i < kChains; ++i) sum = addSums<Isa>(sum, chains[i][v]);
+      if constexpr (kIsNarrow && sizeof(T) > 1)
+        sum *= loadWhole<Sum>(tile.weights.scales + v * Isa::kLanes);
+      return addSums<Isa>(sum, bias);
+    });
+    finishRows(tile, finisher, row, 1, sums);
+  }
+}
+
+template <typename Isa, typename T, size_t kVectors>
+void multiplyTile(const TileProduct& arguments) {
+  constexpr size_t kRows = kTileRows<Isa, kVectors>;
+  // A last group with up to this many rows is quicker one row at a time.
+  constexpr size_t kMostSingles = kRows / 3;
+  size_t row = 0;
+  if (arguments.rows.count > kMostSingles) {
+    // A local copy tells the compiler that stores to the output cannot change the arguments.
+    const TileProduct tile = arguments;
+    const Finisher<Isa, T, kVectors> finisher(tile.epilogue, 0);
+    for (; row + kMostSingles < tile.rows.count; row += kRows)
+      multiplyRows<Isa, T, kRows>(tile, finisher, row, lesser(kRows, tile.rows.count - row));
+  }
+  if (row < arguments.rows.count) multiplySingleRows<Isa, T, kVectors, false>(arguments, row);
+}
+
+template <typename Isa, typename T, size_t kVectors>
+void multiplyNarrowTile(const TileProduct& tile) {
+  multiplySingleRows<Isa, T, kVectors, true>(tile, 0);
+}
+
+// Converts a tile of weights from bytes to the form that the dot product reads.
+template <typename Isa, typename T>
+void widenTile(const TileWeights& arguments, size_t steps, uint8_t* target) {
+  using Step = DotStep<Isa, T>;
+  const TileWeights tile = arguments;
+  if constexpr (sizeof(T) == 1) {
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < steps * tile.vectors; ++i) {
+      Isa::storeFactors(target + i * Isa::kLanes * Step::kBytes,
+                        Step::widen(tile.data + i * Isa::kLanes * Step::kFactors, tile.zeroPoint));
+    }
+  } else {
+    const size_t columns = tile.vectors * Isa::kLanes;
+    for (size_t column = 0; column < columns; column += Isa::kLanes) {
+      const auto scales = loadWhole<typename Isa::Floats>(tile.scales + column);
+      _Pragma("GCC unroll 2") for (size_t i = column; i < steps * columns; i += columns)
+          storeWhole(target + i * sizeof(float), Step::widen(tile.data + i, 0) * scales);
+    }
+  }
+}
+
+// Converts stored bytes to the form that the dot product reads. Only a 16-bit form has room to
+// subtract the zero point.
+template <typename Isa>
+void packInputs(const uint8_t* __restrict source, size_t count, ByteCoding coding,
+                uint8_t* __restrict target) {
+  if constexpr (kHasQuads<Isa>) {
+    const uint8_t flip = coding.flip ^ (Isa::kDotForm == DotForm::SignedQuads ? 0x80 : 0);
+    for (size_t i = 0; i < count; ++i) target[i] = source[i] ^ flip;
+  } else {
+    constexpr size_t kShorts = 2 * Isa::kLanes;
+    const int16_t flip = coding.flip, zeroPoint = coding.zeroPoint;
+    if (count < kShorts) {
+      for (size_t i = 0; i < count; ++i)
+        storeWhole<int16_t>(target + 2 * i, (source[i] ^ flip) - zeroPoint);
+      return;
+    }
+    const auto convert = [&](size_t i) NNSL_LAMBDA {
+      storeWhole(target + 2 * i, (Isa::loadShorts(source + i) ^ flip) - zeroPoint);
+    };
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < count - kShorts; i += kShorts) convert(i);
+    convert(count - kShorts);
+  }
+}
+
+// Adds each pair of neighbouring lanes. The result holds the sums of `a`, and then those of `b`.
+template <typename Words, size_t... kLane>
+NNSL_INLINE Words addNeighbours(Words a, Words b, std::index_sequence<kLane...>) {
+  return __builtin_shufflevector(a, b, 2 * kLane...) +
+         __builtin_shufflevector(a, b, 2 * kLane + 1 ...);
+}
+
+// Computes each row's sum of inputs, times `factor`. It takes as many rows at once as a vector has
+// lanes, since the horizontal additions then cost hardly more than for one row.
+template <typename Isa>
+void sumRows(const Rows& rows, int8_t factor, int32_t* sums) {
+  using Ints = typename Isa::Ints;
+  using Words = typename Isa::Words;
+  const Ints factors = splat<Ints>(int32_t(uint8_t(factor) * 0x01010101u));
+  for (size_t first = 0; first < rows.count; first += Isa::kLanes) {
+    Ints partial[Isa::kLanes]{};
+    for (size_t run = 0; run < rows.runs; ++run) {
+      forEachVector<Isa>(rows.steps, [&](size_t step, size_t count) NNSL_LAMBDA {
+        const size_t offset = rows.runOffsets[run] + 4 * step;
+        NNSL_UNROLL for (size_t row = 0; row < Isa::kLanes; ++row) {
+          const uint8_t* start = rows.starts[lesser(first + row, rows.count - 1)];
+          partial[row] =
+              Isa::dot(partial[row], Ints(Isa::loadFloats(start + offset, count)), factors);
+        }
+      });
+    }
+    NNSL_UNROLL for (size_t left = Isa::kLanes / 2; left > 0; left /= 2) {
+      NNSL_UNROLL for (size_t i = 0; i < left; ++i) {
+        partial[i] = Ints(addNeighbours(Words(partial[2 * i]), Words(partial[2 * i + 1]),
+                                        std::make_index_sequence<Isa::kLanes>()));
+      }
+    }
+    std::memcpy(sums + first, partial, sizeof(Ints));
+  }
+}
+
+}  // namespace
+}  // namespace nnsl::cpu
