@@ -21,15 +21,12 @@ enum class ResizeType { BILINEAR };
 enum TensorAttribute { TRANSIENT, CONSTANT, INPUT, OUTPUT };
 using Quantization = TakesAnything;
 
-struct TensorSpec : TakesAnything {
-  using TakesAnything::TakesAnything;
-  uint32_t GetByteSize() const { return 0; }
-};
+using TensorSpec = TakesAnything;
 
 struct Tensor {
   uint32_t GetId() { return 0; }
   TensorSpec GetSpec() { return {}; }
-  bool CopyDataToTensor(const void*, uint32_t) { return false; }
+  bool CopyDataToTensor(const void*) { return false; }
   bool CopyDataFromTensor(void*) { return false; }
   bool FlushCacheForHandle() { return false; }
   bool InvalidateCacheForHandle() { return false; }

@@ -82,4 +82,9 @@ struct PluginApi {
 // The plug-in exports a C function of this name, which returns a pointer to its PluginApi.
 constexpr char kPluginEntryPoint[] = "nnsl_timvxPlugin";
 
+// A plug-in that is built against an old TIM-VX also exports this function. It says whether that
+// TIM-VX lacks the operation for a kind of node, so that the lowering uses other nodes.
+using LacksKind = bool(npu::Kind kind);
+constexpr char kLacksKindEntryPoint[] = "nnsl_timvxLacksKind";
+
 }  // namespace nnsl::timvx

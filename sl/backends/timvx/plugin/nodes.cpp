@@ -10,6 +10,12 @@
 #include "packing.h"
 #include "tim/vx/ops.h"
 
+// NXP's images before 6.1 have a TIM-VX without PadV2. Its Pad takes only a whole number to pad
+// with.
+#if __has_include("tim/vx/ops/pad_v2.h")
+#define NNSL_HAS_PAD_V2
+#endif
+
 namespace nnsl::timvx {
 namespace {
 
@@ -136,10 +142,14 @@ class OperationFactory {
   }
 
   Operation pad() const {
+#ifdef NNSL_HAS_PAD_V2
     const auto pad = unpack<npu::PadParameters>(node_);
     return create<ops::PadV2>(innermostFirst<uint32_t>(pad.amounts, &npu::PadAmount::before),
                               innermostFirst<uint32_t>(pad.amounts, &npu::PadAmount::after),
                               pad.value);
+#else
+    throw std::runtime_error("this release of TIM-VX has no PadV2");
+#endif
   }
 
   Graph& graph_;
@@ -214,5 +224,11 @@ std::shared_ptr<tim::vx::Operation> createOperation(tim::vx::Graph& graph, const
                                                     const NodeView& node) {
   return OperationFactory(graph, view, node).make();
 }
+
+#ifndef NNSL_HAS_PAD_V2
+extern "C" [[gnu::visibility("default")]] bool nnsl_timvxLacksKind(Kind kind) {
+  return kind == Kind::Pad;
+}
+#endif
 
 }  // namespace nnsl::timvx

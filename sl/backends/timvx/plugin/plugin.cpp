@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "driver_log.h"
+#include "in_place.h"
 #include "nodes.h"
 #include "tim/vx/context.h"
 #include "tim/vx/ops/nbg.h"
@@ -181,7 +182,7 @@ const char* bind(const Compiled* source, void* const* buffers, Compiled** result
     const auto createLike = [&](vx::Tensor& tensor) {
       void* buffer = buffers[port];
       compiled->isInPlace[port++] = buffer != nullptr;
-      return checkedTensor(buffer ? graph.CreateIOTensor(tensor.GetSpec(), buffer)
+      return checkedTensor(buffer ? InPlace<>::create(graph, tensor.GetSpec(), buffer)
                                   : graph.CreateTensor(tensor.GetSpec(), nullptr));
     };
     for (const auto& input : source->inputs) compiled->inputs.push_back(createLike(*input));
@@ -198,17 +199,15 @@ const char* run(Compiled* compiled, const void* const* inputs, void* const* outp
     for (size_t index = 0; index < inputCount; ++index) {
       vx::Tensor& input = *compiled->inputs[index];
       // A buffer that is used in place needs no copy, but the CPU's cache must be flushed.
-      const bool isReady =
-          compiled->isInPlace[index]
-              ? input.FlushCacheForHandle()
-              : input.CopyDataToTensor(inputs[index], input.GetSpec().GetByteSize());
+      const bool isReady = compiled->isInPlace[index] ? InPlace<>::flush(input)
+                                                      : input.CopyDataToTensor(inputs[index]);
       require(isReady, "TIM-VX cannot take an input");
     }
     require(compiled->graph->Run(), "TIM-VX cannot run the graph");
     for (size_t index = 0; index < compiled->outputs.size(); ++index) {
       vx::Tensor& output = *compiled->outputs[index];
       const bool isReady = compiled->isInPlace[inputCount + index]
-                               ? output.InvalidateCacheForHandle()
+                               ? InPlace<>::invalidate(output)
                                : !outputs[index] || output.CopyDataFromTensor(outputs[index]);
       require(isReady, "TIM-VX cannot give an output");
     }
