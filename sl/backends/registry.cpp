@@ -3,6 +3,7 @@
 #include "backends/registry.h"
 
 #include "backends/cpu/devices.h"
+#include "backends/npu/verification.h"
 #include "backends/qnn/device.h"
 #include "backends/timvx/device.h"
 
@@ -18,5 +19,7 @@ std::vector<DeviceCandidate> deviceCandidates() {
   }
   return all;
 }
+
+Result<std::unique_ptr<Device>> npu::openReference() { return cpu::openReferenceDevice(); }
 
 }  // namespace nnsl

@@ -15,6 +15,8 @@ struct Setting {
 
   // The value, or nothing if the setting is unset or empty.
   std::optional<std::string> text() const;
+  // Whether the setting is set to anything but 0.
+  bool isOn() const { return text().value_or("0") != "0"; }
   // The value split at commas and spaces.
   std::vector<std::string> list() const;
   // Fails, naming the setting, unless it is unset or a whole number from `low` to `high`.

@@ -14,6 +14,7 @@ import pytest
 
 import nnsl
 from nnsl.paths import binary_path
+from tests.support.waiting import wait_until
 
 PROJECT = Path(__file__).parents[2]
 RAN = "[1.0, 2.0, 3.0, 4.0] in 4000 ns"
@@ -123,6 +124,54 @@ def test_preference_and_priority_reach_the_htp(execute, preference, priority, vo
     calls, outcome, _ = execute(preference, priority)
     assert {f"setPowerConfig {vote}", f"contextCreate {context}", "graphExecute raw"} <= {*calls}
     assert outcome == RAN
+
+
+def use_twice():
+    """Run a model, wait until the double has seen the vote withdrawn, and run it again."""
+    model = nnsl.Model()
+    model.outputs = [model.apply("RELU", model.input(nnsl.TensorType.of("uint8", [4], 1.0)))]
+    compiled = model.compile("qnn-htp")
+    threads = len(list(Path("/proc/self/task").iterdir()))
+    compiled([1, 2, 3, 4])
+    wait_until(lambda: len(list(Path("/proc/self/task").iterdir())) == threads)
+    compiled([1, 2, 3, 4])
+
+
+def test_the_vote_is_withdrawn_when_idle_and_cast_again(run, sdk):
+    script = "from tests.npu.test_qnn_double import use_twice; use_twice()"
+    done = run(sys.executable, "-c", script, cwd=PROJECT, QNN_SDK_ROOT=sdk, NNSL_DEVICES="qnn-htp")
+    assert done.returncode == 0, done.stderr
+    up, down = "setPowerConfig mode 16 polling 9999", "setPowerConfig mode 4 polling 0"
+    calls = re.findall(r"^(?:setPowerConfig.*|graphExecute)", done.stdout, re.M)
+    assert calls[:5] == [up, "graphExecute", down, up, "graphExecute"]
+
+
+@pytest.mark.parametrize("step", ["graphFinalize", "setPowerConfig", "graphExecute"])
+def test_a_restart_of_the_dsp_is_survived(execute, sdk, step):
+    # A vote that is refused is repeated without polling, which must meet the restart too.
+    restarts = 2 if step == "setPowerConfig" else 1
+    calls, outcome, log = execute(RESTART_AT=step, RESTARTS=restarts, LD_LIBRARY_PATH=sdk)
+    assert (outcome, still_held(calls)) == (RAN, SESSION) and "the DSP has restarted" in log
+    assert marked(calls, "+").count("context") == marked(calls, "+").count("vote") == 2
+    assert calls.index("-context") < len(calls) - 1 - calls[::-1].index("+context")
+    assert "graphExecute registered" in calls
+
+
+def test_a_restored_context_is_restored_again_after_a_restart(execute, tmp_path):
+    execute(1, 100, tmp_path)
+    calls, outcome, _ = execute(1, 100, tmp_path, RESTART_AT="graphExecute", RESTARTS=1)
+    assert (outcome, calls.count("contextCreateFromBinary")) == (RAN, 2)
+    assert "graphFinalize" not in calls
+
+
+def test_a_graph_that_brings_the_dsp_down_twice_fails(execute):
+    calls, outcome, _ = execute(RESTART_AT="graphExecute", RESTARTS=9)
+    assert "graphExecute failed with 1007" in outcome and calls.count("graphFinalize") == 2
+
+
+def test_dsp_library_path_gets_our_folder_too(execute, sdk):
+    calls, _, _ = execute(DSP_LIBRARY_PATH="/a", ADSP_LIBRARY_PATH="/b")
+    assert any(each.startswith(f"backendCreate /a;{sdk};") for each in calls)
 
 
 def test_a_chip_that_cannot_poll_still_gets_its_vote(execute):

@@ -1,6 +1,7 @@
 // A test double for a QNN back end, and for libcdsprpc.so. Every graph copies its input to its
 // output. It prints each call, and marks each handle that it creates with + and each that it frees
-// with -. The function that FAIL_AT names fails.
+// with -. The function that FAIL_AT names fails. The DSP restarts in the first RESTARTS calls of
+// the function that RESTART_AT names.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -12,7 +13,7 @@ using namespace nnsl::qnn;
 
 namespace {
 
-constexpr Status kInjected = 0x10000 + 14001;
+constexpr Status kInjected = 0x10000 + 14001, kRestarted = 1007;
 LogCallback logCallback;
 void* lastShared;
 
@@ -29,6 +30,10 @@ Status step(const std::string& name, const std::string& details = "") {
     complain("told to fail at %s\n", failing);
     return kInjected;
   }
+  const char* restarting = std::getenv("RESTART_AT");
+  if (static int restarts = 0;
+      restarting && name == restarting && restarts++ < std::atoi(std::getenv("RESTARTS")))
+    return kRestarted;
   std::printf("%s%s\n", name.c_str(), details.c_str());
   return 0;
 }
@@ -81,7 +86,9 @@ void addLoader(Interface& qnn) {
     return make("logCreate", "log", log);
   };
   qnn.backendCreate = [](Handle, Configs, Handle* made) {
-    const char* path = std::getenv("ADSP_LIBRARY_PATH");
+    // FastRPC ignores the second variable if the first is set.
+    const char* path = std::getenv("DSP_LIBRARY_PATH");
+    if (!path) path = std::getenv("ADSP_LIBRARY_PATH");
     return make("backendCreate", "backend", made, path ? std::string(" ") + path : "");
   };
   qnn.backendGetBuildId = [](const char** id) {

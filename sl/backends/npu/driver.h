@@ -37,7 +37,7 @@ class Executable {
                            Outcome& outcome) const = 0;
 
   // Returns the bytes from which Driver::compile() can restore this executable, or no bytes if
-  // there are none. It is called at most once, before any run, and only if CompileOptions::willSave
+  // there are none. It is called at most once, and only if CompileOptions::willSave
   // was set. The runtime adds a checksum, and keys the bytes by the device's version.
   virtual std::vector<uint8_t> save() const = 0;
 };

@@ -70,7 +70,7 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
                                 const NodeParameters& parameters) {
   if (!takesParameters(kind, parameters))
     refuse(opFailed("the lowering gave a node of kind ", kind, " the parameters of another kind"));
-  Node node{kind, {}, 0, parameters};
+  Node node{kind, {}, 0, parameters, operation_};
   for (const TensorRef input : inputs) node.inputs.push_back(input.id);
   if (std::all_of(inputs.begin(), inputs.end(), [](TensorRef each) { return each.isConstant(); })) {
     // No driver runs a node on constants alone, so the first one becomes an input of the graph.

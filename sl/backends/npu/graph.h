@@ -30,6 +30,8 @@ struct Node {
   std::vector<TensorId> inputs;
   TensorId output;
   NodeParameters parameters;
+  // The model's operation that the node was made for, to which a profiler's time for it is added.
+  uint32_t operation = 0;
 
   // Returns the parameters. `Parameters` must be the struct that kind.h lists for the node's kind.
   template <typename Parameters>
@@ -85,6 +87,9 @@ class LoweredGraph {
   const Result<void>& status() const { return status_; }
   // Makes `error` the status, unless there is an earlier one.
   void refuse(const Error& error);
+
+  // Says for which of the model's operations the following nodes are added.
+  void beginOperation(uint32_t operation) { operation_ = operation; }
 
   // Adds an input, whose data is that of the model's input `position` in each execution.
   TensorRef input(const Tensor& tensor, size_t position);
@@ -152,6 +157,7 @@ class LoweredGraph {
 
   const Driver& driver_;
   Result<void> status_;
+  uint32_t operation_ = 0;
   // A deque keeps references to its entries valid as it grows.
   std::deque<Entry> entries_;
   std::vector<Node> nodes_;

@@ -3,6 +3,8 @@
 
 #include "backends/npu/build_id.h"
 #include "backends/npu/lowering/lowering.h"
+#include "backends/npu/verification.h"
+#include "base/settings.h"
 
 namespace nnsl::npu {
 namespace {
@@ -95,6 +97,7 @@ Result<std::unique_ptr<Program>> prepareGraph(const Driver& driver,
   NNSL_TRY(lowerModel(*program->model, program->graph));
   if (options.saved.empty()) program->graph.makeConstants();
   NNSL_ASSIGN(program->executable, driver.compile(program->graph, forDriver));
+  if (settings::kVerify.isOn()) NNSL_TRY(verify(program->model, program->graph, *program));
   return program;
 }
 

@@ -1,6 +1,6 @@
 # Qualcomm's back end. It needs no SDK to build. In a 32-bit build its devices are absent, and say why.
 add_library(nnsl_qnn STATIC description.cpp device.cpp emulator_exit.cpp executable.cpp faults.cpp
-            library.cpp nodes.cpp power.cpp session.cpp socs.cpp)
+            library.cpp nodes.cpp power.cpp profile.cpp session.cpp socs.cpp)
 target_link_libraries(nnsl_qnn PUBLIC nnsl_npu)
 target_compile_definitions(nnsl_qnn PRIVATE NNSL_VERSION="${PROJECT_VERSION}")
 

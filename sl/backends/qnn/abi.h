@@ -198,7 +198,7 @@ struct Interface {
   Status (*profileCreate)(Handle backend, uint32_t level, Handle* profile);
   void* profileSetConfig;
   Status (*profileGetEvents)(Handle profile, const uint64_t** events, uint32_t* count);
-  void* profileGetSubEvents;
+  Status (*profileGetSubEvents)(uint64_t event, const uint64_t** events, uint32_t* count);
   Status (*profileGetEventData)(uint64_t event, ProfileEvent*);
   void* profileGetExtendedEventData;
   Status (*profileFree)(Handle profile);

@@ -1,15 +1,16 @@
 // Compiling a graph with QNN, restoring it from a context binary, and executing it.
 #include "backends/qnn/executable.h"
 
+#include "backends/npu/node_times.h"
+#include "backends/qnn/profile.h"
+#include "base/platform.h"
 #include "model/wire.h"
 
 namespace nnsl::qnn {
 namespace {
 
-// These numbers are QNN's: a context option, a profiling level, a memory type and a unit of time.
-constexpr uint32_t kContextPriority = 1, kBasicProfile = 1, kIonMemory = 1, kMicroseconds = 1;
-// The profiling events that give an execution's time: in general, and on the HTP itself.
-constexpr uint32_t kExecuteEvent = 400, kHtpAcceleratorEvent = 3004;
+// These numbers are QNN's: a context option and a memory type.
+constexpr uint32_t kContextPriority = 1, kIonMemory = 1;
 // The heap and the flags for rpcmem_alloc.
 constexpr int kSystemHeap = 25, kCachedMemory = 1;
 
@@ -59,12 +60,16 @@ class GraphOptions {
 
 }  // namespace
 
-Context::Context(const Session& session, const npu::LoweredGraph& graph, Preference preference)
+Context::Context(const Session& session, const npu::LoweredGraph& graph,
+                 const CompileOptions& options)
     : session_(session),
       functions_(session.functions),
-      preference_(preference),
-      ports_(GraphDescription::ofPorts(graph)),
-      inputCount_(graph.inputs().size()) {
+      lowered_(graph),
+      preference_(options.preference),
+      priority_(options.priority),
+      inputCount_(graph.inputs().size()),
+      saved_(options.saved.begin(), options.saved.end()),
+      ports_(GraphDescription::ofPorts(graph)) {
   for (const npu::GraphInput& input : graph.inputs())
     buffers_.push_back({graph.tensor(input.id).byteSize(), {}, {}, {}});
   for (const npu::TensorId output : graph.outputs())
@@ -74,26 +79,56 @@ Context::Context(const Session& session, const npu::LoweredGraph& graph, Prefere
 Result<std::unique_ptr<Context>> Context::create(const Session& session,
                                                  const npu::LoweredGraph& graph,
                                                  const CompileOptions& options) {
-  std::unique_ptr<Context> context(new Context(session, graph, options.preference));
-  const Config priority{kContextPriority, priorityOf(options.priority), {}};
-  const Config* configs[]{session.kind == Backend::Htp ? &priority : nullptr, nullptr};
+  std::unique_ptr<Context> context(new Context(session, graph, options));
   const std::lock_guard lock(session.mutex);
-  NNSL_TRY(options.saved.empty() ? context->build(graph, configs)
-                                 : context->restore(options.saved, configs));
-  context->arguments_.assign(context->ports_.tensors.begin(), context->ports_.tensors.end());
-  if (session.sharedMemory) context->registerBuffers();
+  session.contexts.insert(context.get());
+  NNSL_TRY(context->survivingRestart([&] { return context->load(); }));
   return context;
 }
 
 Context::~Context() {
   const std::lock_guard lock(session_.mutex);
+  unload();
+  session_.contexts.erase(this);
+}
+
+// After a restart of the DSP, QNN wants all of the process's contexts freed before any is made
+// again. The work is tried only once more, since it may be what brings the DSP down.
+Result<void> Context::survivingRestart(const std::function<Result<void>()>& work) const {
+  const auto attempt = [&] {
+    const auto done = work();
+    if (done.code() != ResultCode::UNAVAILABLE_DEVICE) return done;
+    platform::log(concat("the DSP has restarted: ", done.error().message));
+    for (const Context* context : session_.contexts) context->unload();
+    if (session_.power) session_.power->forget();
+    return done;
+  };
+  const auto first = attempt();
+  return first.code() == ResultCode::UNAVAILABLE_DEVICE ? attempt() : first;
+}
+
+Result<void> Context::load() const {
+  const Config priority{kContextPriority, priorityOf(priority_), {}};
+  const Config* configs[]{session_.kind == Backend::Htp ? &priority : nullptr, nullptr};
+  const auto loaded = saved_.empty() ? build(configs) : restore(configs);
+  if (!loaded.ok()) {
+    unload();
+    return loaded;
+  }
+  arguments_.assign(ports_.tensors.begin(), ports_.tensors.end());
+  if (session_.sharedMemory) registerBuffers();
+  return {};
+}
+
+void Context::unload() const {
   releaseBuffers();
   if (context_ && functions_.contextFree) functions_.contextFree(context_, nullptr);
   if (profile_ && functions_.profileFree) functions_.profileFree(profile_);
+  context_ = graph_ = profile_ = nullptr;
 }
 
-Result<void> Context::build(const npu::LoweredGraph& graph, Configs configs) {
-  NNSL_ASSIGN(GraphDescription whole, GraphDescription::of(graph));
+Result<void> Context::build(Configs configs) const {
+  NNSL_ASSIGN(GraphDescription whole, GraphDescription::of(lowered_));
   NNSL_TRY(NNSL_QNN_CALL(functions_, contextCreate, session_.backend, session_.device, configs,
                          &context_));
   const GraphOptions options(session_);
@@ -111,8 +146,8 @@ Result<void> Context::build(const npu::LoweredGraph& graph, Configs configs) {
   return finalized;
 }
 
-Result<void> Context::restore(Span<const uint8_t> saved, Configs configs) {
-  wire::Reader in(saved);
+Result<void> Context::restore(Configs configs) const {
+  wire::Reader in(saved_);
   for (TensorDescription& port : ports_.tensors) port.id = in.get<uint32_t>();
   const Span<const uint8_t> bytes = in.getBytes();
   NNSL_TRY(in.finish("the saved context"));
@@ -123,6 +158,7 @@ Result<void> Context::restore(Span<const uint8_t> saved, Configs configs) {
 
 Result<std::vector<uint8_t>> Context::binary() const {
   const std::lock_guard lock(session_.mutex);
+  if (!context_) NNSL_TRY(load());
   uint64_t size = 0;
   NNSL_TRY(NNSL_QNN_CALL(functions_, contextGetBinarySize, context_, &size));
   std::vector<uint8_t> bytes(size);
@@ -143,7 +179,7 @@ std::vector<uint8_t> Context::save() const {
 
 // Gives each port a registered rpcmem buffer, which saves FastRPC a copy and a mapping in every
 // execution. If that fails for any port, all ports use ordinary memory.
-void Context::registerBuffers() {
+void Context::registerBuffers() const {
   const SharedMemoryApi& api = *session_.sharedMemory;
   for (size_t port = 0; port < buffers_.size(); ++port) {
     Buffer& buffer = buffers_[port];
@@ -159,7 +195,7 @@ void Context::registerBuffers() {
   }
 }
 
-void Context::releaseBuffers() {
+void Context::releaseBuffers() const {
   for (Buffer& buffer : buffers_) {
     if (buffer.registered && functions_.memDeRegister)
       functions_.memDeRegister(&buffer.registered, 1);
@@ -174,6 +210,14 @@ Result<void> Context::run(const void* const* inputs, void* const* outputs, const
   if (hasPassed(request.deadline))
     return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
                 "the deadline passed while the NPU was busy");
+  const auto work = [&] { return execute(inputs, outputs, request, outcome); };
+  // A std::function holds a reference without allocating.
+  return survivingRestart(std::cref(work));
+}
+
+Result<void> Context::execute(const void* const* inputs, void* const* outputs,
+                              const Request& request, Outcome& outcome) const {
+  if (!context_) NNSL_TRY(load());
   for (size_t port = 0; port < buffers_.size(); ++port) {
     Buffer& buffer = buffers_[port];
     const void* data = port < inputCount_ ? inputs[port] : outputs[port - inputCount_];
@@ -187,33 +231,31 @@ Result<void> Context::run(const void* const* inputs, void* const* outputs, const
     arguments_[port].byteSize = buffer.size;
   }
   if (session_.power) NNSL_TRY(session_.power->castFor(preference_));
-  if (request.measureTiming && !profile_)
-    NNSL_TRY(NNSL_QNN_CALL(functions_, profileCreate, session_.backend, kBasicProfile, &profile_));
-  NNSL_TRY(NNSL_QNN_CALL(functions_, graphExecute, graph_, arguments_.data(), inputCount_,
-                         arguments_.data() + inputCount_, buffers_.size() - inputCount_,
-                         request.measureTiming ? profile_ : nullptr, nullptr));
+  if (request.measureTiming && !profile_) {
+    NNSL_ASSIGN(profile_, createProfile(session_));
+  }
+  const Nanos start = now();
+  const auto executed =
+      NNSL_QNN_CALL(functions_, graphExecute, graph_, arguments_.data(), inputCount_,
+                    arguments_.data() + inputCount_, buffers_.size() - inputCount_,
+                    request.measureTiming ? profile_ : nullptr, nullptr);
+  const Nanos end = now();
+  if (session_.power) session_.power->idleSince(end);
+  NNSL_TRY(executed);
   for (size_t port = inputCount_; port < buffers_.size(); ++port) {
     if (void* target = outputs[port - inputCount_]; target && buffers_[port].shared)
       std::memcpy(target, buffers_[port].shared, buffers_[port].size);
   }
-  if (request.measureTiming) outcome.hardwareTime = acceleratorTime();
-  return {};
-}
-
-// Returns the time that QNN's profile gives for the last execution, or kUnknownDuration.
-Nanos Context::acceleratorTime() const {
-  const uint64_t* events = nullptr;
-  uint32_t count = 0;
-  Nanos time = kUnknownDuration;
-  if (!NNSL_QNN_CALL(functions_, profileGetEvents, profile_, &events, &count).ok()) return time;
-  const uint32_t wanted = session_.kind == Backend::Htp ? kHtpAcceleratorEvent : kExecuteEvent;
-  for (const uint64_t id : Span<const uint64_t>(events, count)) {
-    ProfileEvent event{};
-    if (NNSL_QNN_CALL(functions_, profileGetEventData, id, &event).ok() && event.type == wanted &&
-        event.unit == kMicroseconds)
-      time = event.value * 1000;
+  if (!request.measureTiming) return {};
+  outcome.hardwareTime = acceleratorTime(session_, profile_);
+  if (npu::isProfiling()) {
+    // The emulator may not say how long the accelerator took.
+    const bool isKnown = outcome.hardwareTime != kUnknownDuration && outcome.hardwareTime > 0;
+    outcome.steps =
+        npu::stepsFromCosts(lowered_, nodeCosts(session_, profile_, lowered_.nodes().size()),
+                            isKnown ? outcome.hardwareTime : end - start);
   }
-  return time;
+  return {};
 }
 
 }  // namespace nnsl::qnn

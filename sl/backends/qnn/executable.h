@@ -9,6 +9,8 @@ namespace nnsl::qnn {
 
 // A QNN context that holds one finalized graph. The graph's inputs and outputs are together called
 // its ports, with the inputs first.
+//
+// When the DSP restarts, it loses every context. Each is then made again at its next run.
 class Context : public npu::Executable {
  public:
   static Result<std::unique_ptr<Context>> create(const Session& session,
@@ -36,21 +38,31 @@ class Context : public npu::Executable {
     std::vector<uint8_t> spare;
   };
 
-  Context(const Session& session, const npu::LoweredGraph& graph, Preference preference);
-  Result<void> build(const npu::LoweredGraph& graph, Configs configs);
-  Result<void> restore(Span<const uint8_t> saved, Configs configs);
-  void registerBuffers();
-  void releaseBuffers();
-  Nanos acceleratorTime() const;
+  Context(const Session& session, const npu::LoweredGraph& graph, const CompileOptions& options);
+
+  // These must be called with the session's mutex held.
+  Result<void> load() const;
+  Result<void> build(Configs configs) const;
+  Result<void> restore(Configs configs) const;
+  void unload() const;
+  void registerBuffers() const;
+  void releaseBuffers() const;
+  Result<void> execute(const void* const* inputs, void* const* outputs, const Request& request,
+                       Outcome& outcome) const;
+  Result<void> survivingRestart(const std::function<Result<void>()>& work) const;
 
   const Session& session_;
   const Interface& functions_;
+  const npu::LoweredGraph& lowered_;
   Preference preference_;
-  GraphDescription ports_;
+  Priority priority_;
   size_t inputCount_;
-  Handle context_ = nullptr, graph_ = nullptr;
+  // What the context was restored from, or nothing if it was compiled. It is kept for a restart of
+  // the DSP, because the lowered graph of a restored context has no weights.
+  std::vector<uint8_t> saved_;
   // These are guarded by the session's mutex.
-  mutable Handle profile_ = nullptr;
+  mutable GraphDescription ports_;
+  mutable Handle context_ = nullptr, graph_ = nullptr, profile_ = nullptr;
   mutable std::vector<TensorDescription> arguments_;
   mutable std::vector<Buffer> buffers_;
 };

@@ -25,10 +25,14 @@ constexpr const char* kDspFolders[]{"/vendor/dsp/cdsp", "/vendor/lib/rfsa/adsp",
 // The libraries that QNN loads later by their bare names.
 constexpr const char* kCompanions[]{"libQnnHtpPrepare.so", "libQnnSystem.so",
                                     "libQnnHtpV[0-9][0-9]Stub.so", "libQnnDspV[0-9][0-9]Stub.so"};
-#ifdef __ANDROID__
-constexpr const char* kSdkTarget = "aarch64-android";
+// The folders of an SDK's `lib` that can hold libraries for this system, the newest first.
+#if defined(__ANDROID__)
+constexpr const char* kSdkTargets[]{"aarch64-android"};
+#elif defined(__aarch64__)
+constexpr const char* kSdkTargets[]{"aarch64-oe-linux-gcc11.2", "aarch64-ubuntu-gcc9.4",
+                                    "aarch64-oe-linux-gcc9.3", "aarch64-oe-linux-gcc8.2"};
 #else
-constexpr const char* kSdkTarget = "x86_64-linux-clang";
+constexpr const char* kSdkTargets[]{"x86_64-linux-clang"};
 #endif
 
 thread_local char firstLoggedError[256];
@@ -62,12 +66,16 @@ Result<std::string> findFolder(Backend backend) {
   const char* name = libraryName(backend);
   // A deploy puts QNN into the folder "nnsl" beside libnnsl.so, so that a phone keeps its own copy
   // in /vendor/lib64. Ours must therefore be tried first.
-  std::vector<std::string> folders{ownFolder() + "/nnsl", ownFolder(),
-                                   ownFolder() + "/onnxruntime_qnn", emulatorFolder(),
-                                   "/vendor/lib64"};
+  std::vector<std::string> folders{
+      ownFolder() + "/nnsl", ownFolder(), ownFolder() + "/onnxruntime_qnn", emulatorFolder(),
+      "/vendor/lib64",       "/usr/lib",  "/usr/lib/aarch64-linux-gnu"};
   const char* variable = std::getenv("QNN_SDK_ROOT");
   const std::string root = settings::kQnnSdk.text().value_or(variable ? variable : "");
-  if (!root.empty()) folders = {concat(root, "/lib/", kSdkTarget), root};
+  if (!root.empty()) {
+    folders.clear();
+    for (const char* target : kSdkTargets) folders.push_back(concat(root, "/lib/", target));
+    folders.push_back(root);
+  }
   for (const std::string& folder : folders) {
     if (npu::exists(concat(folder, "/", name))) return folder;
   }
@@ -75,12 +83,12 @@ Result<std::string> findFolder(Backend backend) {
   return badData(name, " is not installed; ", adviceForMissing(backend));
 }
 
-// The skeleton is the half of QNN that runs on the DSP. The DSP's loader ignores LD_LIBRARY_PATH,
-// and searches ADSP_LIBRARY_PATH, whose separator is the semicolon. This puts the user's own
-// folders first, then `folder`, and the system's last, since those may hold another release's
-// skeleton.
-void letDspFindSkeletons(const std::string& folder) {
-  const char* variable = std::getenv("ADSP_LIBRARY_PATH");
+// The skeleton is the half of QNN that runs on the DSP. The DSP's loader ignores LD_LIBRARY_PATH.
+// It searches DSP_LIBRARY_PATH if that is set, and otherwise ADSP_LIBRARY_PATH; their separator is
+// the semicolon. This puts the user's own folders first, then `folder`, and the system's last,
+// since those may hold another release's skeleton. On Linux the loader appends the system's itself.
+void letDspFindSkeletons(const std::string& folder, const char* name) {
+  const char* variable = std::getenv(name);
   const std::string before = variable ? variable : "";
   std::string given = before;
   std::replace(given.begin(), given.end(), ':', ';');
@@ -92,7 +100,7 @@ void letDspFindSkeletons(const std::string& folder) {
   }
   path += folder;
   for (const char* system : kDspFolders) path += concat(";", system);
-  if (path != before) setenv("ADSP_LIBRARY_PATH", path.c_str(), true);
+  if (path != before) setenv(name, path.c_str(), true);
 }
 
 // A service that init starts ignores LD_LIBRARY_PATH. So when QNN asks for a companion by its bare
@@ -129,7 +137,9 @@ Result<const Provider*> loadProvider(Backend backend) {
   NNSL_CHECK(sizeof(void*) == 8, "the QNN back end needs a 64-bit process");
   NNSL_ASSIGN(const std::string folder, findFolder(backend));
   if (runsOnHexagon(backend)) {
-    letDspFindSkeletons(folder);
+    // Old releases of the loader know only the first variable, so both are kept right.
+    letDspFindSkeletons(folder, "ADSP_LIBRARY_PATH");
+    if (std::getenv("DSP_LIBRARY_PATH")) letDspFindSkeletons(folder, "DSP_LIBRARY_PATH");
     preloadCompanions(folder);
   }
   const std::string path = concat(folder, "/", libraryName(backend));

@@ -44,7 +44,7 @@ Result<std::unique_ptr<Session>> Session::open(Backend kind) {
     NNSL_ASSIGN(session->optimizationLevel, settings::kQnnOptimization.number(0, 1, 3));
     if (session->optimizationLevel > 0)
       session->description += concat(" at optimization level ", session->optimizationLevel);
-    NNSL_ASSIGN(session->power, PowerVote::create(functions));
+    NNSL_ASSIGN(session->power, PowerVote::create(functions, session->mutex));
     session->sharedMemory = findSharedMemory();
   }
   return session;

@@ -4,11 +4,14 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "backends/qnn/library.h"
 #include "backends/qnn/power.h"
 
 namespace nnsl::qnn {
+
+class Context;
 
 // The rpcmem functions of libcdsprpc.so, which allocate memory that the DSP can map.
 struct SharedMemoryApi {
@@ -40,6 +43,8 @@ class Session {
   std::optional<SharedMemoryApi> sharedMemory;
   // QNN promises little about thread safety, so every call after open() holds this mutex.
   mutable std::mutex mutex;
+  // Every context that exists, so that all can be freed when the DSP restarts. The mutex guards it.
+  mutable std::set<const Context*> contexts;
 
  private:
   Session(const Interface& table, Backend backend) : functions(table), kind(backend) {}

@@ -27,6 +27,7 @@ class VsiDriver : public npu::Driver {
  public:
   VsiDriver(const Plugin& plugin, uint32_t device)
       : api_(*plugin.api),
+        lacksKind_(plugin.lacksKind),
         device_(device),
         workarounds_(knownFaults(), [&](const npu::Fault& fault) {
           return plugin.isSimulated || fault.scope == npu::FaultScope::Everywhere;
@@ -43,6 +44,8 @@ class VsiDriver : public npu::Driver {
   }
 
   Result<void> check(const npu::LoweredGraph& graph, const npu::Node& node) const override {
+    NNSL_CHECK(!lacksKind_ || !lacksKind_(node.kind),
+               "this release of TIM-VX lacks an operation for it");
     for (const npu::TensorId input : node.inputs) NNSL_TRY(checkShape(graph.tensor(input).shape));
     NNSL_TRY(checkShape(graph.tensor(node.output).shape));
     return workarounds_.check(graph, node);
@@ -65,6 +68,7 @@ class VsiDriver : public npu::Driver {
 
  private:
   const PluginApi& api_;
+  LacksKind* const lacksKind_;
   const uint32_t device_;
   npu::Workarounds workarounds_;
 };

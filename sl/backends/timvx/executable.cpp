@@ -7,7 +7,9 @@
 
 #include <sys/mman.h>
 
+#include "backends/npu/node_times.h"
 #include "backends/timvx/plugin_loader.h"
+#include "backends/timvx/profile.h"
 #include "backends/timvx/view.h"
 #include "base/aligned_buffer.h"
 
@@ -50,6 +52,7 @@ class VsiExecutable : public npu::Executable {
   VsiExecutable(const PluginApi& api, const npu::LoweredGraph& graph, OwnedGraph copying,
                 std::vector<uint8_t> binary)
       : api_(api),
+        graph_(graph),
         binary_(std::move(binary)),
         copying_(std::move(copying)),
         bound_(nullptr, api.free) {
@@ -78,7 +81,15 @@ class VsiExecutable : public npu::Executable {
     if (start > request.deadline)
       return fail(ResultCode::MISSED_DEADLINE_TRANSIENT,
                   "the deadline passed while the NPU was busy");
-    NNSL_TRY(callDriver(api_.run, (isInPlace ? bound_ : copying_).get(), inputs, outputs));
+    const auto run = [&] {
+      return callDriver(api_.run, (isInPlace ? bound_ : copying_).get(), inputs, outputs);
+    };
+    if (npu::isProfiling()) {
+      NNSL_ASSIGN(auto steps, profiled(graph_, run));
+      if (request.measureTiming) outcome.steps = std::move(steps);
+    } else {
+      NNSL_TRY(run());
+    }
     outcome.hardwareTime = now() - start;
     outcome.argumentsInPlace = isInPlace ? buffers.count() : 0;
     return {};
@@ -110,6 +121,7 @@ class VsiExecutable : public npu::Executable {
   }
 
   const PluginApi& api_;
+  const npu::LoweredGraph& graph_;
   const std::vector<uint8_t> binary_;
   std::vector<size_t> inputSizes_, outputSizes_;
   OwnedGraph copying_;
@@ -128,10 +140,13 @@ Result<std::unique_ptr<npu::Executable>> compileGraph(const PluginApi& api,
                                                       const CompileOptions& options) {
   const OwnedGraphView view(graph, device);
   const std::lock_guard lock(driverMutex);
+  // To the profiler a network binary is a single layer, so a graph that is profiled has none.
+  NNSL_CHECK(options.saved.empty() || !npu::isProfiling(), "a cached graph cannot be profiled");
   List<uint8_t> binary{options.saved.data(), options.saved.size()};
   std::vector<uint8_t> toSave;
   // If no network binary can be made, the graph may still compile and run. It is then not cached.
-  if (options.willSave && callDriver(api.compileToBinary, &view, &binary).ok())
+  if (options.willSave && !npu::isProfiling() &&
+      callDriver(api.compileToBinary, &view, &binary).ok())
     toSave.assign(binary.begin(), binary.end());
   Compiled* made = nullptr;
   NNSL_TRY(callDriver(api.compile, &view, binary, &made));

@@ -8,7 +8,9 @@
 
 #include <cstdlib>
 
+#include "backends/npu/node_times.h"
 #include "backends/npu/vendor_files.h"
+#include "backends/timvx/profile.h"
 #include "base/fingerprint.h"
 #include "base/guard.h"
 #include "base/sdk_folder.h"
@@ -69,8 +71,9 @@ Result<void> openHardware(const SharedLibrary& plugin) {
 }
 
 const char* howToBuildPlugin() {
-  return npu::kCanInstallSimulators ? "`nnsl sdk install timvx` builds it with the simulator"
-                                    : "`nnsl build --viv-sdk DIR` builds it into a bundle";
+  return npu::kCanInstallSimulators
+             ? "`nnsl sdk install timvx` builds it with the simulator"
+             : "`nnsl build` builds it into a bundle, from --viv-sdk or a sysroot with TIM-VX";
 }
 
 // The driver reports no version, so a digest of its file stands in for one.
@@ -93,6 +96,7 @@ Result<Plugin> loadPlugin() {
     // then loses an input that another node also reads. On Android, TIM-VX ignores the variable.
     setenv("VSI_NN_ENABLE_CONCAT_OPTIMIZE", "0", false);
     setenv("VIV_VX_DYNAMIC_KERNEL_COUNT", kKernelSlots, false);
+    if (npu::isProfiling()) enableProfiler();
     NNSL_ASSIGN(const SharedLibrary library, SharedLibrary::open(path));
     auto* entryPoint = library.find<const PluginApi*()>(kPluginEntryPoint);
     NNSL_CHECK(entryPoint && entryPoint()->version == kAbiVersion, path,
@@ -100,6 +104,7 @@ Result<Plugin> loadPlugin() {
     NNSL_ASSIGN(const uint32_t digest, driverDigest(library));
     Plugin plugin{};
     plugin.api = entryPoint();
+    plugin.lacksKind = library.find<LacksKind>(kLacksKindEntryPoint);
     plugin.isSimulated = isEmulatorLoaded();
     plugin.target = concat("TIM-VX with driver ", digest, " on ",
                            plugin.isSimulated ? simulatedChip() : "hardware");

@@ -15,6 +15,8 @@ struct Plugin {
   uint32_t deviceCount;
   // Whether the OpenVX driver runs on VeriSilicon's simulator.
   bool isSimulated;
+  // This is null if the plug-in has every kind of node.
+  LacksKind* lacksKind;
 };
 
 // Whether loadedPlugin() would load the simulator of `nnsl sdk install`. This loads nothing.

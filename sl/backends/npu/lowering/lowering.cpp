@@ -192,6 +192,7 @@ Result<void> lowerModel(const Model& model, LoweredGraph& graph) {
     values[operand] = addInput(graph, model.tensors()[operand], position);
   }
   for (const uint32_t operation : model.runOrder()) {
+    graph.beginOperation(operation);
     auto lowered = checkOperands(model, operation, graph.driver());
     if (lowered.ok()) lowered = lower(model.operandsOf(operation), graph, values);
     if (!lowered.ok()) return within(lowered.error(), describeOperation(model, operation));
