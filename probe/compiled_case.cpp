@@ -76,6 +76,15 @@ Result<Nanos> CompiledCase::runOnce() {
   return badData("the outputs grow at every run");
 }
 
+void CompiledCase::spoilOutputs(const std::vector<std::vector<uint8_t>>& expected) {
+  for (size_t position = 0; position < buffers_.size(); ++position) {
+    // An empty output has a buffer of one byte, which no run writes.
+    if (shapes_[position].shape.count() == 0) continue;
+    buffers_[position] = expected[position];
+    for (uint8_t& byte : buffers_[position]) byte = ~byte;
+  }
+}
+
 void CompiledCase::putOutputs(wire::Writer& out) const {
   for (size_t position = 0; position < shapes_.size(); ++position) {
     out.putShape(shapes_[position].shape);

@@ -20,6 +20,9 @@ class CompiledCase {
   // Runs the case, again with larger buffers if the outputs do not fit. Returns the last run's
   // time.
   Result<Nanos> runOnce();
+  // Fills the outputs with the opposite of `expected`, so that a run that fails to write them is
+  // noticed.
+  void spoilOutputs(const std::vector<std::vector<uint8_t>>& expected);
   // Writes the shape and the bytes of each output.
   void putOutputs(wire::Writer& out) const;
   // The bytes of each output, as the last execution left them.

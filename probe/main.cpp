@@ -22,13 +22,15 @@
 
 #include "base/guard.h"
 #include "probe/jobs.h"
+#include "probe/soak.h"
 
 namespace nnsl::probe {
 namespace {
 
 constexpr const char* kUsage =
     "usage: nnsl-probe VERB LIBRARY CASES FIRST SECONDS ANSWERS DEVICE...\n"
-    "VERB is ask, run, serve, or time,WARM_UPS,RUNS,MILLISECONDS,MEASURES_STEPS[,CACHE_FOLDER]\n";
+    "VERB is ask, run, serve, soak,NANOSECONDS,NANOSECONDS_OF_A_WINDOW,\n"
+    "or time,WARM_UPS,RUNS,MILLISECONDS,MEASURES_STEPS[,CACHE_FOLDER]\n";
 constexpr int kBadUsage = 2, kCannotRun = 3;
 
 struct Options {
@@ -51,6 +53,9 @@ Result<TimingPlan> parseTimingPlan(const std::string& verb) {
 Result<void> perform(const std::string& verb, const Job& job, const Case& each, Answer& answer) {
   if (verb == "ask") return ask(job, each, answer);
   if (verb == "run") return run(job, each, answer);
+  if (unsigned long long duration = 0, window = 0;
+      std::sscanf(verb.c_str(), "soak,%llu,%llu", &duration, &window) == 2)
+    return soak(job, duration, window, each, answer);
   NNSL_ASSIGN(const TimingPlan plan, parseTimingPlan(verb));
   return time(job, plan, each, answer);
 }

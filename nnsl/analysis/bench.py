@@ -100,22 +100,22 @@ def bench(
         if probe.call(["find", cache, "-type", "f", "-size", "+0"], probe.seconds).text:
             again = probe.time(job, device, cache=cache)
             cached = Start(again.start / 1e9, again.first_run / 1e9)
-        profile = list(_profile(probe, job, device, plan, cache))
+        profile = list(_profile(probe, job, device, plan))
     cold = Start(timed.start / 1e9, timed.first_run / 1e9)
     seconds = [duration / 1e9 for _, duration in timed.runs]
     return Benchmark(cold, cached, seconds, _by_operation(model, profile), profile)
 
 
 def _profile(
-    probe: Probe, job: tuple[Model, Sequence[Array]], device: str, plan: Plan, cache: str
+    probe: Probe, job: tuple[Model, Sequence[Array]], device: str, plan: Plan
 ) -> Iterator[Interval]:
     """Run with the trace on, and yield each run and each operation that the trace reports."""
     trace = f"{probe.folder}/trace"
-    tracing = replace(probe, environment=probe.environment | {"NNSL_TRACE": trace})
+    settings = {"NNSL_TRACE": trace, "NNSL_PROFILE": "1"}
+    tracing = replace(probe, environment=probe.environment | settings)
     count, seconds = min(plan.runs, _PROFILED_RUNS), plan.seconds / 5
-    runs = tracing.time(
-        job, device, runs=count, seconds=seconds, measures_steps=True, cache=cache
-    ).runs
+    # A graph that comes from the cache is a single layer to VeriSilicon's profiler.
+    runs = tracing.time(job, device, runs=count, seconds=seconds, measures_steps=True).runs
     yield from (Interval(*run) for run in runs)
     for event in map(json.loads, probe.read(trace).splitlines()):
         start = event["time"] - event.get("duration", 0)

@@ -19,7 +19,8 @@ _MAX_UNFOLDED = 24  # operations; a longer chain does not fit on a screen
 _LINE_LENGTH = 42  # characters in a box
 
 
-def _render(name: str, **values: object) -> str:
+def render(name: str, **values: object) -> str:
+    """Fill in one of the package's templates. Every value stays text."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("nnsl.analysis"),
         autoescape=True,
@@ -83,7 +84,7 @@ def graph_picture(explanation: Explanation, model_name: str = "") -> str:
         level = max((boxes[each].level + 1 for each in reads), default=0)
         boxes.append(_Box(group, reads, widths[level], level))
         widths[level] += 1
-    return _render(
+    return render(
         "graph.svg.jinja",
         it=explanation,
         model_name=model_name,
@@ -124,7 +125,7 @@ def error_plot(comparison: Comparison, model_name: str = "") -> str:
         (1.0 if each.failure else height(each.isolated), height(each.accumulated))
         for each in comparison.layers
     ]
-    return _render(
+    return render(
         "errors.svg.jinja",
         it=comparison,
         model_name=model_name,

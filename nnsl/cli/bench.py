@@ -14,6 +14,8 @@ from nnsl.analysis import bench as timing
 from nnsl.analysis.benchmark_model import FallbackError, ToolResult, run_tool
 from nnsl.analysis.overwriting import check_not_overwritten
 from nnsl.analysis.probe import DEFAULT_SECONDS, Place, default_device
+from nnsl.analysis.soak import DEFAULT_MAX_GROWTH
+from nnsl.cli._soak import SoakJob
 from nnsl.cli.model_options import (
     MAX_LISTED_OPERATIONS,
     Device,
@@ -71,9 +73,25 @@ def bench(
     driver: Driver = False,
     bundle: FromBundle = None,
     lists_all: EveryOperation = False,
+    soak: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Run this long instead; watch outputs, memory and drift."),
+    ] = None,
+    plot: Annotated[Path | None, Option(help="Draw the soak into this SVG file.")] = None,
+    max_growth: Annotated[
+        float, Option(min=0, metavar="MB", help="Fail a soak whose memory grows by more.")
+    ] = DEFAULT_MAX_GROWTH,
+    max_drift: Annotated[
+        float | None,
+        Option(min=0, help="Fail a soak whose runs slow down by more than this share."),
+    ] = None,
 ) -> None:
     """Time a model on a device: its compilation, its runs and each operation."""
-    check_not_overwritten([model, image, library, *(files or ())], [trace])
+    check_not_overwritten([model, image, library, *(files or ())], [trace, plot])
+    if soak is None and (plot or max_drift is not None):
+        raise InputError("--plot and --max-drift go with --soak")
+    if soak is not None and (tool or trace):
+        raise InputError("--benchmark-model and --trace do not go with --soak")
     place = Place(library, serial, timeout, bundle, driver)
     device = device or default_device(place)
     plan = timing.Plan(warm_up, runs, seconds)
@@ -93,7 +111,11 @@ def bench(
     if flags:
         raise InputError(f"{flags[0]} is for benchmark_model: name it with --benchmark-model")
     loaded = load_tflite(model, relaxed=relaxed)
-    found = timing.bench(loaded, model_inputs(loaded, image, files or ()), device, place, plan)
+    inputs = model_inputs(loaded, image, files or ())
+    if soak is not None:
+        job = SoakJob(soak, max_growth, max_drift, plot, model.name, as_json)
+        raise typer.Exit(job.run(loaded, inputs, device, place))
+    found = timing.bench(loaded, inputs, device, place, plan)
     if as_json:
         document = asdict(found) | {"percentiles": found.percentiles()}
         del document["profile"]

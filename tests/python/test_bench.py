@@ -3,9 +3,11 @@
 import json
 import shlex
 
+import numpy as np
 import pytest
 
-from nnsl.analysis.bench import Plan
+from nnsl import Model, Padding, TensorType
+from nnsl.analysis.bench import Plan, bench
 from nnsl.analysis.benchmark_model import FallbackError, read_output, run_tool
 from nnsl.analysis.place import Place
 from nnsl.errors import SetupError
@@ -192,9 +194,23 @@ def test_each_operation_is_timed_within_its_run(run_nnsl, models, tmp_path, requ
         assert whole["ts"] <= each["ts"] and each["ts"] + each["dur"] <= whole["ts"] + whole["dur"]
 
 
-def test_an_npu_is_timed_as_a_whole_and_only_if_it_takes_the_model(run_nnsl, models, htp):
-    done = run_nnsl("bench", models / "ad01_int8.tflite", "--device", htp, "--seconds", 0)
-    assert "does not tell" in done.stdout and "qnn-htp, 1 runs" in done.stdout
-    assert "writes no cache" not in done.stdout
+@pytest.mark.parametrize("fixture", ["htp", "npu"])
+def test_an_npus_time_goes_to_the_operation_that_does_the_work(request, fixture):
+    model = Model()
+    small = TensorType.of("uint8", [1, 16, 16, 32], 1.0, 128)
+    x = model.apply("MAX_POOL_2D", model.input(small), Padding.SAME, 1, 1, 2, 2, 0, output=small)
+    weights = model.constant(
+        np.arange(32 * 25 * 32).reshape(32, 5, 5, 32) % 251 + 2, small.reshaped([32, 5, 5, 32])
+    )
+    bias = model.constant(np.zeros(32), TensorType.of("int32", [32], 1.0))
+    x = model.apply("CONV_2D", x, weights, bias, Padding.SAME, 1, 1, 0, output=small)
+    model.outputs = [model.apply("ADD", x, model.inputs[0], 0, output=small)]
+    inputs = [np.full(small.shape, 130, np.uint8)]
+    found = bench(model, inputs, request.getfixturevalue(fixture), plan=Plan(0, 1, 0))
+    assert [each.index for each in found.operations] == [0, 1, 2] and found.cached
+    assert max(found.operations, key=lambda each: each.seconds).type == "CONV_2D"
+
+
+def test_an_npu_is_timed_only_if_it_takes_the_model(run_nnsl, models, htp):
     done = run_nnsl("bench", models / "face_detection_short_range.tflite", "--device", htp)
     assert (done.returncode, done.stdout) == (2, "") and "is not supported" in done.stderr

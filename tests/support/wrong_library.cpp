@@ -29,6 +29,28 @@ int cacheFile = -1;
 void breakTable(const std::string& fault, Table& table) {
   if (fault == "idle burst") table.Execution_burstCompute = [](Execution*, Burst*) { return 0; };
   if (fault == "idle copy") table.Memory_copy = [](const Memory*, const Memory*) { return 0; };
+  // These four show only after a while, so that it takes a soak to find them.
+  if (fault == "tires") {
+    table.Execution_setOutput = [](Execution* execution, int32_t position, const OperandType* type,
+                                   void* buffer, size_t size) {
+      static int runs = 0;
+      static char elsewhere[64];
+      return real.Execution_setOutput(execution, position, type, ++runs > 3 ? elsewhere : buffer,
+                                      size);
+    };
+  }
+  if (fault == "leaks" || fault == "leaks files" || fault == "crashes late") {
+    static const std::string late = fault;
+    table.Execution_compute = [](Execution* execution) {
+      static int runs = 0;
+      static std::vector<std::string> leaked;
+      usleep(1000);
+      if (++runs > 3 && late == "crashes late") std::abort();
+      if (late == "leaks") leaked.emplace_back(1 << 20, 'x');
+      if (late == "leaks files") eventfd(0, 0);
+      return real.Execution_compute(execution);
+    };
+  }
   if (fault == "no deadlines")
     table.Execution_setTimeout = [](Execution* execution, uint64_t) {
       return real.Execution_setTimeout(execution, 1);
