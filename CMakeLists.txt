@@ -32,6 +32,18 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# The kernels are chosen by this variable. Yocto's toolchain file puts the name of its tuning there,
+# such as armv8a or cortexa53-crypto, and others leave it empty. So the compiler is asked.
+include(CheckCXXSourceCompiles)
+if(CMAKE_CROSSCOMPILING AND NOT ANDROID)
+  foreach(processor aarch64 x86_64)
+    check_cxx_source_compiles("int main() { return __${processor}__; }" NNSL_TARGET_IS_${processor})
+    if(NNSL_TARGET_IS_${processor})
+      set(CMAKE_SYSTEM_PROCESSOR ${processor})
+    endif()
+  endforeach()
+endif()
+
 if(NNSL_SANITIZE)
   add_compile_options(-fsanitize=${NNSL_SANITIZE} -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=${NNSL_SANITIZE})
@@ -44,8 +56,13 @@ endif()
 # What is pushed to a board holds its own C++ runtime, since a board may have any or none.
 add_library(nnsl_static_runtime INTERFACE)
 if(NOT NNSL_SANITIZE)
-  target_link_options(nnsl_static_runtime INTERFACE -static-libstdc++ -static-libgcc
-                      LINKER:--gc-sections LINKER:--no-undefined)
+  target_link_options(nnsl_static_runtime INTERFACE LINKER:--gc-sections LINKER:--no-undefined)
+  # A Yocto SDK has no static runtime unless it was asked for. Its image has the shared one.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "-static-libstdc++;-static-libgcc" NNSL_HAS_STATIC_RUNTIME)
+  if(ANDROID OR NNSL_HAS_STATIC_RUNTIME)
+    target_link_options(nnsl_static_runtime INTERFACE -static-libstdc++ -static-libgcc)
+  endif()
 endif()
 
 if(ANDROID)

@@ -105,7 +105,7 @@ def with_advice_for_a_board(reason: str, device: str, serial: str) -> str:
     if not (advice := _ADVICE_FOR_THIS_MACHINE.search(reason)):
         return reason
     cause = f"{reason[: advice.start()]} on the board"
-    simulator = next((name for name, each in sdk.PACKAGES.items() if each.device == device), None)
+    simulator = next((name for name, each in sdk.SIMULATORS.items() if each.device == device), None)
     if simulator is None:
         return f"{cause}; `nnsl deploy --vendor-lib` pushes it"
     deploy = shlex.join(["nnsl", "deploy", "-s", serial, "--device", device])

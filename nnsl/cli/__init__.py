@@ -39,8 +39,9 @@ _SECTIONS = {
         "analysis": ["compare", "export"],
         "bench": ["bench"],
     },
-    "Build and configure Android": {
-        "android": ["build", "patches"],
+    "Build for a board, and configure Android": {
+        "build": ["build"],
+        "android": ["patches"],
         "documents": ["vintf", "linker"],
     },
     "This installation": {

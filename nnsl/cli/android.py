@@ -1,4 +1,4 @@
-"""Commands that build for Android: with the NDK, and in an AOSP tree."""
+"""The commands that put the service into an AOSP tree."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,32 +8,12 @@ import typer
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.cli.status import ExitStatus
 from nnsl.workflows.aosp_patches import AospTree, State
-from nnsl.workflows.cross_build import ABIS, Build, build_bundle
 
 commands = typer.Typer()
 patch_commands = typer.Typer(help="The service in an AOSP tree.", no_args_is_help=True)
 commands.add_typer(patch_commands, name="patches")
 
 Tree = Annotated[Path, typer.Argument(metavar="AOSP_DIR", help="Or its NeuralNetworks module.")]
-
-
-@commands.command()
-def build(
-    ndk: Annotated[Path, Option(envvar="ANDROID_NDK_HOME", help="The NDK's folder.")],
-    out: Annotated[Path, Option("-o", "--out", help="The bundle's folder.")],
-    abi: Annotated[str, Option(help=f"One of {', '.join(ABIS)}.")] = Build.abi,
-    api_level: Annotated[int, Option(help="The oldest Android to run on.")] = Build.api_level,
-    viv_sdk: Annotated[Path | None, Option(envvar="EXT_VIV_SDK", help="The OpenVX driver.")] = None,
-    qnn_sdk: Annotated[Path | None, Option(help="Qualcomm's SDK.")] = None,
-    defines: Annotated[list[str] | None, Option("-D", help="NAME=VALUE, for CMake.")] = None,
-    build_dir: Annotated[
-        Path | None, Option(help="Where to keep object files and the log, instead of the cache.")
-    ] = None,
-) -> None:
-    """Cross-build the library, the HAL service and the test suite into a bundle for Android."""
-    job = Build(ndk, out, abi, api_level, viv_sdk, qnn_sdk, tuple(defines or ()), build_dir)
-    build_bundle(job, lambda step: print(step, flush=True))
-    print(f"Wrote {out}. Pass it to `nnsl bringup --bundle`.")
 
 
 @patch_commands.command()

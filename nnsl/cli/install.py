@@ -15,7 +15,7 @@ from nnsl.paths import Binary, binary_path
 
 commands = typer.Typer()
 sdk_commands = typer.Typer(
-    help="Install and remove the NPU makers' simulators.", no_args_is_help=True
+    help="Install and remove the NPU makers' simulators and libraries.", no_args_is_help=True
 )
 commands.add_typer(sdk_commands, name="sdk")
 
@@ -39,26 +39,29 @@ def install(
         typer.Option(help="Use this copy of the maker's package instead of downloading it."),
     ] = None,
 ) -> None:
-    """Fetch a simulator from its maker, so that its device appears."""
+    """Fetch a simulator from its maker, so that its device appears, or QNN for a Linux board."""
     print(sdk.PACKAGES[name].notice, flush=True)
     folder = sdk.install(name, wheel, lambda step: print(step, flush=True))
-    print(f"Installed in {folder}. `nnsl devices` now lists {sdk.PACKAGES[name].device}.")
+    if name in sdk.SIMULATORS:
+        print(f"Installed in {folder}. `nnsl devices` now lists {sdk.PACKAGES[name].device}.")
+    else:
+        print(f"Installed. Pass `--qnn-sdk {shlex.quote(str(folder))}` to `nnsl build`.")
 
 
 @sdk_commands.command("list")
 def list_sdks(as_json: Json = False) -> None:
-    """Show which simulators are installed, and where."""
+    """Show which SDKs are installed, and where."""
     folders = {each.value: sdk.sdk_folder(each) if sdk.is_installed(each) else None for each in Sdk}
     if as_json:
         print_json(folders)
         return
     for name, folder in folders.items():
-        print(f"{name:<8}{folder or 'not installed'}")
+        print(f"{name:<13}{folder or 'not installed'}")
 
 
 @sdk_commands.command()
 def remove(name: Sdk) -> None:
-    """Delete a simulator."""
+    """Delete an SDK."""
     sdk.remove(name)
 
 

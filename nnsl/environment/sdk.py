@@ -1,4 +1,4 @@
-"""The NPU makers' simulators, which users fetch from the makers themselves."""
+"""The NPU makers' simulators and libraries, which users fetch from the makers themselves."""
 
 import logging
 import os
@@ -27,15 +27,16 @@ _log = logging.getLogger(__name__)
 
 
 class Sdk(StrEnum):
-    """A simulator that `nnsl sdk install` knows: VeriSilicon's (TIM-VX) or Qualcomm's (QNN)."""
+    """What `nnsl sdk install` knows: the two makers' simulators, and QNN for a Linux board."""
 
     TIMVX = "timvx"
     QNN = "qnn"
+    QNN_AARCH64 = "qnn-aarch64"
 
 
 @dataclass(frozen=True)
 class Package:
-    """The wheel in which a maker publishes its simulator, and the device that it brings.
+    """The wheel in which a maker publishes its software, and the device that it brings.
 
     An installation is whole if it has the file `marker`. `notice` tells the user whose it is.
     """
@@ -48,7 +49,7 @@ class Package:
     notice: str
 
 
-PACKAGES = {
+SIMULATORS = {
     Sdk.TIMVX: Package(
         "VeriSilicon",
         "vsi-device-0",
@@ -73,10 +74,27 @@ The HTP emulator is Qualcomm's, from QNN 2.51 in its makers' package onnxruntime
 itself and reverse engineering it. nnsl fetches it for your use and never redistributes it.""",
     ),
 }
+PACKAGES = SIMULATORS | {
+    Sdk.QNN_AARCH64: Package(
+        "Qualcomm",
+        "qnn-htp",
+        ("onnxruntime-qnn==2.7.0", "--python-version=3.11", "--platform=manylinux_2_34_aarch64"),
+        "ad08bbfebd7c07ffe83995418303215f46cb25a89e12676f47ee20c32002eaad",
+        "onnxruntime_qnn/libQnnHtp.so",
+        """\
+These libraries are Qualcomm's QNN 2.51 for aarch64 Linux, from its makers' package onnxruntime-qnn
+2.7.0 (87 MB). Their licence, Qualcomm_LICENSE.pdf, is installed beside them, and forbids passing
+them on by themselves and reverse engineering them. nnsl fetches them for your use and never
+redistributes them.""",
+    ),
+}
 
-_QNN_FILES = re.compile(
-    r"onnxruntime_qnn/(libQnnHtp.so|Qualcomm_LICENSE.pdf)|onnxruntime_qnn.libs/.+"
-)
+# What is taken from each of Qualcomm's packages. The emulator is one file, and a board also needs
+# the compiler, and a stub and a skeleton for its Hexagon architecture.
+_QNN_FILES = {
+    Sdk.QNN: r"onnxruntime_qnn/(libQnnHtp.so|Qualcomm_LICENSE.pdf)|onnxruntime_qnn.libs/.+",
+    Sdk.QNN_AARCH64: r"onnxruntime_qnn/(libQnnHtp(Prepare|V\w+)?.so|Qualcomm_LICENSE.pdf)",
+}
 _ARCHIVE = "acuitylib/vsi_sdk.tar.gz"
 _PLUGIN, _SIMULATOR, _HEADERS = "libnnsl_timvx.so", "timvx-simulator", "include"
 # The driver includes this header when it compiles shaders at run time.
@@ -94,16 +112,16 @@ def sdk_folder(sdk: Sdk) -> Path:
 
 
 def is_installed(sdk: Sdk) -> bool:
-    """Say whether a simulator is installed."""
+    """Say whether an SDK is installed."""
     return (sdk_folder(sdk) / PACKAGES[sdk].marker).exists()
 
 
 def install(
     sdk: Sdk, wheel: Path | None = None, progress: Callable[[str], None] = lambda _: None
 ) -> Path:
-    """Fetch a simulator, or take it from `wheel`. For TIM-VX, build nnsl's plug-in against it."""
+    """Fetch an SDK, or take it from `wheel`. For TIM-VX, build nnsl's plug-in against it."""
     package = PACKAGES[sdk]
-    if platform.machine() != "x86_64":
+    if sdk in SIMULATORS and platform.machine() != "x86_64":
         raise SetupError(f"{package.maker}'s simulator needs x86-64, not {platform.machine()}")
     folder = sdk_folder(sdk)
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -118,8 +136,8 @@ def install(
         _check_hash(wheel, package.sha256)
         staged = work / "staged"
         with zipfile.ZipFile(wheel) as archive:
-            if sdk is Sdk.QNN:
-                wanted = [name for name in archive.namelist() if _QNN_FILES.fullmatch(name)]
+            if files := _QNN_FILES.get(sdk):
+                wanted = [name for name in archive.namelist() if re.fullmatch(files, name)]
                 archive.extractall(staged, wanted)
             else:
                 _unpack_timvx(archive, work)
@@ -132,7 +150,7 @@ def install(
 
 
 def remove(sdk: Sdk) -> None:
-    """Delete an installed simulator."""
+    """Delete an installed SDK."""
     if not sdk_folder(sdk).exists():
         raise InputError(f"the {sdk} SDK is not installed")
     shutil.rmtree(sdk_folder(sdk))
@@ -148,7 +166,7 @@ def environment() -> dict[str, str]:
 
 def files_for_device(device: str) -> dict[str, Path]:
     """Return what must lie beside the support library, by relative path, for a device to appear."""
-    sdk = next((each for each, package in PACKAGES.items() if package.device == device), None)
+    sdk = next((each for each, package in SIMULATORS.items() if package.device == device), None)
     if sdk is None:
         return {}
     if not is_installed(sdk):

@@ -48,7 +48,7 @@ def local_build(arguments: Sequence[str]) -> dict[str, str]:
     chosen = _option(arguments, "--device") or os.environ.get("NNSL_DEVICES", "")
     simulators = [
         each
-        for each, package in sdk.PACKAGES.items()
+        for each, package in sdk.SIMULATORS.items()
         if (not chosen or package.device in chosen) and sdk.is_installed(each)
     ]
     patterns = " ".join(_DRIVER_FILES.values()).split()

@@ -1,13 +1,13 @@
 """Running CMake with its whole output in a log, its progress reported, and its errors quoted."""
 
 import logging
-import os
 import re
 import shlex
 import subprocess
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+
+import cmake as cmake_package
 
 from nnsl.errors import SetupError
 
@@ -26,21 +26,24 @@ _EXCERPT_WIDTH = 300
 class LoggedCMake:
     """The CMake that nnsl depends on. All runs write to one log, which starts empty."""
 
-    def __init__(self, log: Path, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, log: Path, say: Callable[[str], None], environment: Mapping[str, str]
+    ) -> None:
+        self._environment = {**environment, "NINJA_STATUS": _NINJA_STATUS}
         self._log = log
         self._say = say
         log.write_bytes(b"")
 
     def run(self, *arguments: str | Path) -> None:
         """Run CMake to its end. A failure is a SetupError that quotes the first error."""
-        command = [sys.executable, "-m", "cmake", *map(str, arguments)]
+        command = [str(Path(cmake_package.CMAKE_BIN_DIR, "cmake")), *map(str, arguments)]
         _log.debug("run: %s", shlex.join(command))
         lines, tenths_said = [], 0
         with (
             self._log.open("a", buffering=1, encoding="utf-8", errors="replace") as log,
             subprocess.Popen(
                 command,
-                env=os.environ | {"NINJA_STATUS": _NINJA_STATUS},
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

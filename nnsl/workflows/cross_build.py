@@ -1,4 +1,4 @@
-"""`nnsl build`: cross-compiling a bundle for Android with the NDK."""
+"""`nnsl build`: cross-compiling a bundle, for Android with the NDK or for Linux."""
 
 import hashlib
 import os
@@ -11,10 +11,12 @@ from pathlib import Path
 import ninja
 from filelock import FileLock, Timeout
 
-from devboard.bundle import Bundle, is_bundle, record_bundle
+from devboard.bundle import Bundle, is_bundle, linux_abi, record_bundle
 from nnsl.errors import InputError, SetupError
 from nnsl.paths import cache_dir, source_dir
 from nnsl.workflows._cmake import LoggedCMake
+from nnsl.workflows.toolchains import Setup, Toolchain
+from vintf.elf import read_elf
 
 MIN_API_LEVEL = 29
 ABIS = ("arm64-v8a", "armeabi-v7a", "x86_64", "x86")
@@ -22,13 +24,21 @@ ABIS = ("arm64-v8a", "armeabi-v7a", "x86_64", "x86")
 _TOOLCHAIN = "build/cmake/android.toolchain.cmake"
 # Qualcomm ships QNN's Android libraries for this ABI only.
 _QNN_ABI = "arm64-v8a"
+# What `uname -m` prints, by the machine that an ELF file names.
+_MACHINES = {
+    "EM_AARCH64": "aarch64",
+    "EM_ARM": "arm",
+    "EM_386": "i686",
+    "EM_RISCV": "riscv64",
+    "EM_X86_64": "x86_64",
+}
 _LOG = "nnsl-build.log"
 _LOCK = "nnsl-build.lock"
 
 
 @dataclass(frozen=True)
 class Build:
-    """The settings of one cross-build, which writes a bundle into the folder `out`.
+    """The settings of one cross-build for Android, which writes a bundle into the folder `out`.
 
     `defines` are further CMake variables, each as NAME=VALUE. `build_dir` keeps the object files
     and the log between builds. If it is None, a folder in nnsl's cache is used.
@@ -46,10 +56,7 @@ class Build:
     @property
     def folder(self) -> Path:
         """The build folder. By default each installation, NDK, ABI and API level has its own."""
-        if self.build_dir:
-            return self.build_dir.absolute()
-        origin = hashlib.sha256(os.fsencode(f"{source_dir()}\0{self.ndk.resolve()}")).hexdigest()
-        return cache_dir() / "builds" / f"{self.abi}-{self.api_level}-{origin[:8]}"
+        return _build_folder(self.build_dir, f"{self.abi}-{self.api_level}", self.ndk.resolve())
 
     @property
     def log(self) -> Path:
@@ -57,7 +64,32 @@ class Build:
         return self.folder / _LOG
 
 
-def build_bundle(job: Build, say: Callable[[str], None] = lambda _: None) -> Bundle:
+@dataclass(frozen=True)
+class LinuxBuild:
+    """The settings of one cross-build for a board that runs Linux. See `Build` for the others.
+
+    If the toolchain's sysroot has TIM-VX, the plug-in is built against that.
+    """
+
+    toolchain: Toolchain
+    out: Path
+    viv_sdk: Path | None = None
+    qnn_sdk: Path | None = None
+    defines: tuple[str, ...] = ()
+    build_dir: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        """The build folder. By default each installation and toolchain has its own."""
+        return _build_folder(self.build_dir, "linux", self.toolchain)
+
+    @property
+    def log(self) -> Path:
+        """The file that holds all the output of the latest build in that folder."""
+        return self.folder / _LOG
+
+
+def build_bundle(job: Build | LinuxBuild, say: Callable[[str], None] = lambda _: None) -> Bundle:
     """Build a bundle, compiling only what has changed since the last build in `job.folder`.
 
     `say` receives a line for each step and for each tenth of the compilation. An older bundle in
@@ -68,11 +100,16 @@ def build_bundle(job: Build, say: Callable[[str], None] = lambda _: None) -> Bun
     job.folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(job.folder / _LOCK, timeout=0):
-            cmake = LoggedCMake(job.log, say)
-            say(f"Configuring for {job.abi} at API level {job.api_level}. The log is {job.log}")
+            if isinstance(job, Build):
+                setup = Setup((job.ndk / _TOOLCHAIN).absolute(), dict(os.environ))
+                target = f"{job.abi} at API level {job.api_level}"
+            else:
+                setup, target = job.toolchain.set_up(job.folder), "Linux"
+            cmake = LoggedCMake(job.log, say, setup.environment)
+            say(f"Configuring for {target}. The log is {job.log}")
             # CMake's cache would keep a variable that an earlier build set and this one does not.
             (job.folder / "CMakeCache.txt").unlink(missing_ok=True)
-            defines = (f"-D{each}" for each in _variables(job))
+            defines = (f"-D{each}" for each in _variables(job, setup))
             cmake.run("-GNinja", "-S", source_dir(), "-B", job.folder, *defines)
             say("Building")
             cmake.run("--build", job.folder)
@@ -81,37 +118,67 @@ def build_bundle(job: Build, say: Callable[[str], None] = lambda _: None) -> Bun
         raise SetupError(f"another build is running in {job.folder}") from error
 
 
-def _variables(job: Build) -> list[str]:
+def _build_folder(chosen: Path | None, name: str, toolchain: object) -> Path:
+    if chosen:
+        return chosen.absolute()
+    origin = hashlib.sha256(os.fsencode(f"{source_dir()}\0{toolchain}")).hexdigest()
+    return cache_dir() / "builds" / f"{name}-{origin[:8]}"
+
+
+def _variables(job: Build | LinuxBuild, setup: Setup) -> list[str]:
     variables: dict[str, object] = {
-        "CMAKE_TOOLCHAIN_FILE": (job.ndk / _TOOLCHAIN).absolute(),
+        "CMAKE_TOOLCHAIN_FILE": setup.toolchain_file,
         "CMAKE_MAKE_PROGRAM": Path(ninja.BIN_DIR, "ninja"),
-        "ANDROID_ABI": job.abi,
-        "ANDROID_PLATFORM": f"android-{job.api_level}",
-        "ANDROID_STL": "c++_static",
     }
+    if isinstance(job, Build):
+        variables |= {
+            "ANDROID_ABI": job.abi,
+            "ANDROID_PLATFORM": f"android-{job.api_level}",
+            "ANDROID_STL": "c++_static",
+        }
     if job.viv_sdk:
         variables["EXT_VIV_SDK"] = job.viv_sdk.absolute()
     if job.qnn_sdk:
         variables["QNN_SDK_ROOT"] = job.qnn_sdk.absolute()
-    elif job.abi != _QNN_ABI:
+    elif isinstance(job, Build) and job.abi != _QNN_ABI:
         variables["QNN_SDK_ROOT"] = ""  # Otherwise CMake takes it from the environment.
     return [*(f"{name}={value}" for name, value in variables.items()), *job.defines]
 
 
-def _install(job: Build, cmake: LoggedCMake) -> Bundle:
+def _install(job: Build | LinuxBuild, cmake: LoggedCMake) -> Bundle:
     out = job.out.absolute()
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".nnsl-build-", dir=out.parent) as scratch:
         staged = Path(scratch, "bundle")
         cmake.run("--install", job.folder, "--prefix", staged, "--strip")
-        record_bundle(staged, job.abi, job.api_level)
+        if isinstance(job, Build):
+            record_bundle(staged, job.abi, job.api_level)
+        else:
+            record_bundle(staged, _linux_abi_of(staged, job), 0)
         if out.exists():
             shutil.move(out, Path(scratch, "replaced"))
         staged.rename(out)
     return Bundle.load(out)
 
 
-def _check(job: Build) -> None:
+def _linux_abi_of(staged: Path, job: LinuxBuild) -> str:
+    """Return the ABI that the toolchain has built for, and check that QNN fits it."""
+
+    def machine(path: Path) -> str:
+        return read_elf(path.read_bytes(), path.name).machine
+
+    built, qnn = machine(staged / "bin/nnsl-service"), staged / "lib/libQnnHtp.so"
+    if built not in _MACHINES:
+        raise InputError(f"the toolchain builds for {built}, which nnsl does not know")
+    if job.qnn_sdk and not (qnn.exists() and machine(qnn) == built):
+        raise InputError(
+            f"{job.qnn_sdk} has no libQnnHtp.so for {_MACHINES[built]} Linux; "
+            "`nnsl sdk install qnn-aarch64` fetches the one for aarch64"
+        )
+    return linux_abi(_MACHINES[built])
+
+
+def _check_android(job: Build) -> None:
     if not (job.ndk / _TOOLCHAIN).is_file():
         raise InputError(f"{job.ndk} is not an NDK: it has no {_TOOLCHAIN}")
     if job.abi not in ABIS:
@@ -120,6 +187,11 @@ def _check(job: Build) -> None:
         raise InputError(f"nnsl needs API level {MIN_API_LEVEL} or later")
     if job.qnn_sdk and job.abi != _QNN_ABI:
         raise InputError(f"QNN needs {_QNN_ABI}: build for {job.abi} without --qnn-sdk")
+
+
+def _check(job: Build | LinuxBuild) -> None:
+    if isinstance(job, Build):
+        _check_android(job)
     for folder in filter(None, (job.viv_sdk, job.qnn_sdk)):
         if not folder.is_dir():
             raise InputError(f"there is no folder {folder}")

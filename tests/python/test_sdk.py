@@ -13,6 +13,7 @@ def test_a_package_with_another_hash_installs_nothing(run_nnsl, tmp_path):
     assert json.loads(run_nnsl("sdk", "list", "--json", NNSL_HOME=tmp_path).stdout) == {
         "timvx": None,
         "qnn": None,
+        "qnn-aarch64": None,
     }
 
 

@@ -41,7 +41,7 @@ def test_outputs_that_are_no_longer_written_are_noticed(wrong_library, monkeypat
     monkeypatch.setenv("FAULT", "tires")
     monkeypatch.setenv("REAL_LIBRARY", str(binary_path("library")))
     found = soak(*relu(), 0.4, place=Place(wrong_library))
-    assert found.changed == found.runs - 2 > 0 and "other outputs" in found.faults()[0]
+    assert found.changed == found.runs - 1 > 0 and "other outputs" in found.faults()[0]
 
 
 def test_drift_ignores_the_warm_up_and_a_single_slow_window():

@@ -50,7 +50,7 @@ def _devices() -> Iterator[Finding]:
             "pip install --force-reinstall .",
         )
         return
-    for name, package in sdk.PACKAGES.items():
+    for name, package in sdk.SIMULATORS.items():
         if reason := absent.get(package.device):
             is_broken = sdk.is_installed(name) and "does not name it" not in reason
             state = "does not load" if is_broken else "is not in use"

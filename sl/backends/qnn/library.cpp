@@ -69,6 +69,10 @@ Result<std::string> findFolder(Backend backend) {
   std::vector<std::string> folders{
       ownFolder() + "/nnsl", ownFolder(), ownFolder() + "/onnxruntime_qnn", emulatorFolder(),
       "/vendor/lib64",       "/usr/lib",  "/usr/lib/aarch64-linux-gnu"};
+#ifdef __aarch64__
+  // nnsl's tools may run on the board itself, and have installed QNN there.
+  folders.insert(folders.begin() + 3, sdkFolder("qnn-aarch64") + "/onnxruntime_qnn");
+#endif
   const char* variable = std::getenv("QNN_SDK_ROOT");
   const std::string root = settings::kQnnSdk.text().value_or(variable ? variable : "");
   if (!root.empty()) {

@@ -10,7 +10,7 @@
 #include "packing.h"
 #include "tim/vx/ops.h"
 
-// NXP's images before 6.1 have a TIM-VX without PadV2. Its Pad takes only a whole number to pad
+// NXP's images up to 6.1.1 have a TIM-VX without PadV2. Its Pad takes only a whole number to pad
 // with.
 #if __has_include("tim/vx/ops/pad_v2.h")
 #define NNSL_HAS_PAD_V2
