@@ -23,11 +23,13 @@ struct Avx2Matrix : Avx2 {
   NNSL_INLINE static void storeFactors(uint8_t* target, Ints factors) {
     storeWhole(target, factors);
   }
-  // The empty assembly keeps GCC from regrouping a chain of additions, for which it would need more
-  // registers than there are.
+  // This is assembly because, with intrinsics, GCC 12 keeps a second copy of each sum for the casts
+  // between vector types, and then runs out of registers. That halves the speed.
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    sum = Ints(Words(sum) + Words(_mm256_madd_epi16(__m256i(inputs), __m256i(weights))));
-    asm("" : "+x"(sum));
+    Ints products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sum), "=x"(products)
+        : "x"(inputs), "x"(weights));
     return sum;
   }
   NNSL_INLINE static Ints loadSignedBytes(const uint8_t* source) {

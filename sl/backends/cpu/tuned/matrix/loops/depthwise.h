@@ -44,14 +44,18 @@ NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
   const size_t offset = job.firstOffset + pixel * job.pixelStep + channel * Step::kBytes;
   const uint8_t* lineWeights = job.weights + channel * Step::kBytes;
   for (size_t line = 0; line < job.lineCount; ++line, lineWeights += job.weightLineStep) {
-    const uint8_t* inputs = job.lines[line] + offset;
+    const uint8_t* inputs = opaque(job.lines[line] + offset);
     if constexpr (kSliding > 0) {
       NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
         decltype(Step::load(inputs)) weights[kSliding];
-        NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) weights[tap] =
-            Step::load(lineWeights + tap * job.weightTapStep + v * kVectorBytes);
+        const uint8_t *tapWeights = lineWeights, *column = inputs;
+        NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) {
+          weights[tap] = Step::load(tapWeights + v * kVectorBytes);
+          tapWeights = opaque(tapWeights + job.weightTapStep);
+        }
         NNSL_UNROLL for (size_t x = 0; x < kPixels + kSliding - 1; ++x) {
-          const auto input = Step::load(inputs + x * job.pixelStep + v * kVectorBytes);
+          const auto input = Step::load(column + v * kVectorBytes);
+          column = opaque(column + job.pixelStep);
           NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) {
             if (x - tap < kPixels)
               sums[x - tap][v] = Step::add(sums[x - tap][v], input, weights[tap]);
@@ -72,6 +76,7 @@ NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
       } while (--taps > 0);
     }
   }
+  mapSums(sums, [](size_t, Sum sum) NNSL_LAMBDA { return opaque(sum); });
   finisher.store(sums, {job.output + pixel * job.outputStep + channel * sizeof(T), job.outputStep,
                         kPixels, lesser(job.channels, kVectors * Isa::kLanes) * sizeof(T)});
 }

@@ -30,11 +30,11 @@ template <size_t kPiece = 16>
 // it goes through the stack. That keeps the code for partial rows out of the loops.
 template <size_t kRows, size_t kRowBytes, typename Store>
 NNSL_INLINE void storeBlock(const BlockTarget& target, Store store) {
+  if (__builtin_expect(target.rows == kRows && target.bytes == kRowBytes, 1))
+    return store(target.start, target.rowStep);
   alignas(64) uint8_t whole[kRows * kRowBytes];
-  const bool isWhole = target.rows == kRows && target.bytes == kRowBytes;
-  store(isWhole ? target.start : whole, isWhole ? target.rowStep : kRowBytes);
-  if (__builtin_expect(!isWhole, 0))
-    copyBlock(whole, kRowBytes, target.start, target.rowStep, target.rows, target.bytes);
+  store(whole, kRowBytes);
+  copyBlock(whole, kRowBytes, target.start, target.rowStep, target.rows, target.bytes);
 }
 
 // Stores sums as they are.

@@ -44,6 +44,7 @@ NNSL_INLINE void findStarts(const Rows& rows, size_t first, size_t count,
 template <typename Isa, typename T, typename Sum, size_t kRows, size_t kVectors>
 NNSL_INLINE void finishRows(const TileProduct& tile, const Finisher<Isa, T, kVectors>& finisher,
                             size_t first, size_t count, Sum (&sums)[kRows][kVectors]) {
+  mapSums(sums, [](size_t, Sum sum) NNSL_LAMBDA { return opaque(sum); });
   uint8_t* const output = tile.output + first * tile.outputRowBytes;
   if (sizeof(T) == 1 && tile.epilogue.keepsSums) {
     storeSums(sums, {output, tile.outputRowBytes, count, tile.columns * sizeof(int32_t)});

@@ -93,6 +93,25 @@ NNSL_INLINE Sum addSums(Sum a, Sum b) {
   }
 }
 
+// Hides from the optimizer where a vector came from. Without this after a loop, GCC 12 carries a
+// second copy of each sum through the loop for the casts that follow it, and runs out of registers.
+template <typename Vector>
+NNSL_INLINE Vector opaque(Vector vector) {
+#if defined(__x86_64__)
+  asm("" : "+v"(vector));
+#elif defined(__aarch64__)
+  asm("" : "+w"(vector));
+#endif
+  return vector;
+}
+
+// Does the same for a pointer, so that GCC does not compute every address that follows from it
+// before the loop, and keep them on the stack.
+NNSL_INLINE const uint8_t* opaque(const uint8_t* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <typename T>
 NNSL_INLINE void storeWhole(void* target, T value) {
   std::memcpy(target, &value, sizeof value);
