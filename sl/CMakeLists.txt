@@ -54,11 +54,18 @@ function(nnsl_add_support_library name)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 
-nnsl_add_support_library(nnsl backends/registry.cpp)
+add_library(nnsl_backends STATIC backends/registry.cpp)
+target_link_libraries(nnsl_backends PUBLIC nnsl_cpu nnsl_cpu_tuned nnsl_qnn nnsl_timvx)
+# nnsl_cpu opens the tuner, which in turn uses nnsl_cpu.
+target_link_libraries(nnsl_cpu INTERFACE nnsl_cpu_tuned)
+
+nnsl_add_support_library(nnsl backends/published.cpp)
 # A cached NPU binary is valid only for the build with this id.
 target_link_options(nnsl PRIVATE LINKER:--build-id=sha1)
-target_link_libraries(nnsl PRIVATE nnsl_cpu nnsl_cpu_tuned nnsl_qnn nnsl_timvx)
+target_link_libraries(nnsl PRIVATE nnsl_backends)
 install(TARGETS nnsl LIBRARY DESTINATION ${NNSL_PREFIX}/lib)
+
+add_subdirectory(ndk)
 
 if(NNSL_PYTHON)
   add_subdirectory(python)

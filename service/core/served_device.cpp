@@ -1,5 +1,6 @@
 #include "service/core/served_device.h"
 
+#include "consumer/device_info.h"
 #include "model/serialize.h"
 #include "model/wire.h"
 #include "service/core/deadline.h"
@@ -14,12 +15,6 @@ void appendTo(Item item, void* list) {
   static_cast<std::vector<Item>*>(list)->push_back(item);
 }
 
-std::vector<int> descriptorsOf(const std::vector<UniqueFd>& files) {
-  std::vector<int> descriptors;
-  for (const UniqueFd& file : files) descriptors.push_back(file.get());
-  return descriptors;
-}
-
 }  // namespace
 
 Result<std::shared_ptr<const ServedDevice>> ServedDevice::open(Instance instance,
@@ -27,29 +22,11 @@ Result<std::shared_ptr<const ServedDevice>> ServedDevice::open(Instance instance
   std::shared_ptr<ServedDevice> served(new ServedDevice(std::move(instance), std::move(guard)));
   const auto& [library, device, name] = served->instance_;
   DeviceInfo& info = served->info_;
+  NNSL_ASSIGN(info, consumer::readDeviceInfo(library, device));
   info.name = name;
   info.version = concat(device.name, " ", device.version);
-  info.type = device.type;
-  info.featureLevel = device.featureLevel;
-  NNSL_TRY(NNSL_SL_CALL(library, Device_getNumberOfCacheFilesNeeded, device.handle,
-                        &info.modelCacheFiles, &info.dataCacheFiles));
-  NNSL_TRY(served->readCapabilities());
   NNSL_TRY(served->readExtensions());
   return std::shared_ptr<const ServedDevice>(served);
-}
-
-Result<void> ServedDevice::readCapabilities() {
-  const abi::Device* device = instance_.device.handle;
-  Capabilities& figures = info_.capabilities.emplace();
-  // The table numbers the kinds of figure in this order.
-  int32_t kind = 0;
-  for (abi::Performance* figure : {&figures.relaxedScalar, &figures.relaxedTensor,
-                                   &figures.ifOperation, &figures.whileOperation}) {
-    NNSL_TRY(NNSL_SL_CALL(library(), Device_getPerformanceInfo, device, kind++, figure));
-  }
-  info_.performance = figures.relaxedTensor;
-  return NNSL_SL_CALL(library(), Device_forEachOperandPerformanceInfo, device,
-                      &figures.byOperandType, appendTo<abi::OperandPerformance>);
 }
 
 Result<void> ServedDevice::readExtensions() {
@@ -88,8 +65,8 @@ Result<std::optional<GuardedCache>> ServedDevice::attachCache(abi::Compilation* 
     NNSL_ASSIGN(auto loaded, GuardedCache::load(*guard_, cache.model, subject.bytes()));
     guarded.emplace(std::move(loaded));
   }
-  const auto modelFiles = descriptorsOf(guarded ? guarded->privateFiles() : cache.model);
-  const auto dataFiles = descriptorsOf(cache.data);
+  const auto modelFiles = consumer::descriptorsOf(guarded ? guarded->privateFiles() : cache.model);
+  const auto dataFiles = consumer::descriptorsOf(cache.data);
   NNSL_TRY(NNSL_SL_CALL(library(), Compilation_setCachingFromFds, compilation, modelFiles.data(),
                         modelFiles.size(), dataFiles.data(), dataFiles.size(), cache.token.data()));
   return guarded;

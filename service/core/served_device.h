@@ -55,7 +55,6 @@ class ServedDevice {
  private:
   ServedDevice(Instance instance, std::optional<CacheGuard> guard)
       : instance_(std::move(instance)), guard_(std::move(guard)) {}
-  Result<void> readCapabilities();
   Result<void> readExtensions();
   Result<std::optional<GuardedCache>> attachCache(abi::Compilation* compilation,
                                                   const ModelDraft& model,

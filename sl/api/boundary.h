@@ -50,6 +50,9 @@ inline Result<Shape> readShape(uint32_t rank, const uint32_t* dimensions) {
   return Shape::of({dimensions, rank});
 }
 
+// Returns the table with every slot set.
+abi::Table makeTable();
+
 // Each of these sets the table's slots for one group of functions.
 void fillCompilationSlots(abi::Table& table);
 void fillDeviceSlots(abi::Table& table);

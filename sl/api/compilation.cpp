@@ -2,7 +2,6 @@
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "base/aligned_buffer.h"
-#include "runtime/cache.h"
 #include "runtime/log.h"
 
 namespace nnsl::api {
@@ -49,7 +48,7 @@ Result<void> setPriority(abi::Compilation* compilation, int code) {
 
 Result<void> setTimeout(abi::Compilation* compilation, uint64_t timeout) {
   NNSL_ASSIGN(CompileRequest * request, requestOf(compilation));
-  NNSL_CHECK(request->devices.size() == 1, "a timeout needs a compilation for exactly one device");
+  NNSL_CHECK(request->namesOneDevice(), "a timeout needs a compilation for exactly one device");
   request->timeout = timeout ? timeout : kNever;
   return {};
 }
@@ -60,19 +59,13 @@ std::array<uint8_t, kCacheTokenSize> readToken(const uint8_t* bytes) {
   return token;
 }
 
-// If the folder cannot be used, the model is compiled without a cache.
 Result<void> setCacheFolder(abi::Compilation* compilation, const char* folder,
                             const uint8_t* token) {
   NNSL_NOT_NULL(compilation, folder, token);
   NNSL_ASSIGN(CompileRequest * request, requestOf(compilation));
   request->cache.reset();
-  if (!*folder) return {};
-  auto files = runtime::openCacheFolder(folder, request->devices[0]->info(), readToken(token));
-  if (files.ok()) {
-    request->cache = std::move(*files);
-  } else {
-    runtime::log(files.error().message);
-  }
+  request->cacheFolder.reset();
+  if (*folder) request->cacheFolder = {folder, readToken(token)};
   return {};
 }
 
@@ -95,6 +88,7 @@ Result<void> setCacheFiles(abi::Compilation* compilation, const int* modelFds, u
   CacheFiles files{readToken(token), {}, {}};
   NNSL_ASSIGN(files.model, copyCacheFiles(modelFds, modelCount));
   NNSL_ASSIGN(files.data, copyCacheFiles(dataFds, dataCount));
+  request->cacheFolder.reset();
   if (modelCount == device.modelCacheFiles && dataCount == device.dataCacheFiles) {
     request->cache = std::move(files);
     return {};

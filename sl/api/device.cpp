@@ -149,7 +149,12 @@ Result<runtime::Devices> findDevices(const abi::Device* const* handles, uint32_t
                " is listed twice");
     devices.push_back(device);
   }
-  return devices;
+  // The list is put into the library's own order, so that nothing depends on the caller's.
+  runtime::Devices ordered;
+  for (const auto& present : DeviceList::get().present) {
+    if (std::count(devices.begin(), devices.end(), present.get())) ordered.push_back(present.get());
+  }
+  return ordered;
 }
 
 void fillDeviceSlots(abi::Table& table) {

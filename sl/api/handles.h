@@ -16,14 +16,20 @@ struct Model {
   mutable std::map<const nnsl::Device*, runtime::Assignment> assignments;
 };
 
+// The extension attributes that a caller has added, each as its extension's name and its code. No
+// device has an extension, so they are kept only to refuse a second one of the same kind.
+using Attributes = std::vector<std::pair<std::string, uint16_t>>;
+
 struct Compilation {
   // Compilation_finish removes the request, and sets `compilation` if it succeeds.
   std::optional<runtime::CompileRequest> request;
   std::shared_ptr<const runtime::Compilation> compilation;
+  Attributes attributes = {};
 };
 
 struct Execution {
   std::shared_ptr<runtime::Execution> execution;
+  Attributes attributes = {};
 };
 
 struct Burst {

@@ -15,7 +15,8 @@ Result<ModelBuilder*> builderOf(abi::Model* model) {
 }
 
 Result<std::vector<uint32_t>> readIndexes(uint32_t count, const uint32_t* indexes) {
-  if (count > 0) NNSL_NOT_NULL(indexes);
+  // No operation and no model has an empty list, so AOSP refuses null even with a count of 0.
+  NNSL_NOT_NULL(indexes);
   NNSL_CHECK(count <= kMaxOperands, count, " operands are above the limit of ", kMaxOperands);
   return std::vector<uint32_t>(indexes, indexes + count);
 }

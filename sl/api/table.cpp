@@ -11,6 +11,8 @@ namespace {
 // ours has to run when a thread ends.
 thread_local char lastError[1024];
 
+}  // namespace
+
 abi::Table makeTable() {
   abi::Table table{};
   // TFLite refuses any higher level.
@@ -24,8 +26,6 @@ abi::Table makeTable() {
   }
   return table;
 }
-
-}  // namespace
 
 int report(const Error& error) noexcept {
   const size_t length = error.message.copy(lastError, sizeof lastError - 1);

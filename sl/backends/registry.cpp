@@ -1,5 +1,5 @@
-// The devices of libnnsl.so. This is the only file that names the back ends, so a new one is added
-// here.
+// The devices of nnsl's own back ends. This is the only file that names the back ends, so a new one
+// is added here.
 #include "backends/registry.h"
 
 #include "backends/cpu/devices.h"
@@ -9,7 +9,7 @@
 
 namespace nnsl {
 
-std::vector<DeviceCandidate> deviceCandidates() {
+std::vector<DeviceCandidate> backEndCandidates() {
   std::vector<DeviceCandidate> all{
       {"nnsl-cpu", cpu::openTunedDevice, AfterFork::Usable},
       {"nnsl-ref", cpu::openReferenceDevice, AfterFork::Usable},

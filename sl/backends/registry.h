@@ -32,7 +32,10 @@ struct DeviceCandidate {
 };
 
 // Returns the candidates, in the order in which they are published. Each library that is built on
-// the runtime defines this function once: libnnsl.so does so in registry.cpp.
+// the runtime defines this function once: libnnsl.so does so in published.cpp.
 std::vector<DeviceCandidate> deviceCandidates();
+
+// Returns the candidates of nnsl's own back ends.
+std::vector<DeviceCandidate> backEndCandidates();
 
 }  // namespace nnsl

@@ -32,6 +32,7 @@ constexpr Setting kDevices{"devices"};
 constexpr Setting kFaults{"faults"};
 constexpr Setting kIsa{"isa"};
 constexpr Setting kHome{"home"};
+constexpr Setting kLibrary{"library"};
 constexpr Setting kLog{"log"};
 constexpr Setting kProfile{"profile"};
 constexpr Setting kQnnLog{"qnn_log"};

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "model/oem.h"
 #include "model/subgraphs.h"
 #include "ops/registry.h"
 
@@ -38,6 +39,13 @@ Result<void> ModelBuilder::addOperand(OperandType type, const Shape& shape, floa
                                       int32_t zeroPoint) {
   NNSL_CHECK(draft_.operands.size() < kMaxOperands,
              "the model has more operands than the limit of ", kMaxOperands);
+  if (type == kOemScalar || type == kOemTensor) {
+    // Only the OEM operation may use such an operand, so its bytes are never interpreted. With an
+    // ordinary type of one byte in the draft, no other code needs to know of the OEM types.
+    NNSL_TRY(addOperand(shape.rank() ? OperandType::TENSOR_BOOL8 : OperandType::BOOL, shape, 0, 0));
+    oemOperands_.insert(draft_.operands.size() - 1);
+    return {};
+  }
   if (const auto valid = validateOperandType(type, shape, scale, zeroPoint); !valid.ok()) {
     return within(valid.error(), "operand ", draft_.operands.size());
   }
@@ -66,6 +74,7 @@ Result<void> ModelBuilder::setChannels(int32_t index, uint32_t axis, Span<const 
 
 Result<void> ModelBuilder::setValue(int32_t index, Bytes value) {
   NNSL_ASSIGN(Operand * operand, find(index));
+  if (oemOperands_.count(index)) return omit(index);
   NNSL_CHECK(operand->type != OperandType::MODEL, "operand ", index, " takes a model, not bytes");
   NNSL_CHECK(isFullySpecified(operand->type, operand->shape), "operand ", index,
              " is given a value, but its shape ", operand->shape, " is not fully known");
@@ -102,8 +111,11 @@ Result<const Form*> ModelBuilder::validate(const Operation& operation) const {
     for (const uint32_t index : *side) {
       NNSL_CHECK(index < draft_.operands.size(), "there is no operand ", index, " among ",
                  draft_.operands.size());
+      NNSL_CHECK(operation.type == kOemOperation || !oemOperands_.count(index), "operand ", index,
+                 " has an OEM type, which only the OEM operation takes");
     }
   }
+  if (operation.type == kOemOperation) return nullptr;
   NNSL_ASSIGN(const Form* form, validateOperation(IsolatedOperation(draft_, operation).operands()));
   NNSL_TRY(validateSubgraphs(draft_, operation));
   return form;
@@ -146,6 +158,7 @@ Result<void> ModelBuilder::identify(std::vector<uint32_t> inputs, std::vector<ui
 void ModelBuilder::copyParameters() {
   for (size_t index = 0; index < draft_.operations.size(); ++index) {
     const Operation& operation = draft_.operations[index];
+    if (operation.type == kOemOperation) continue;
     for (size_t position = 0; position < operation.inputs.size(); ++position) {
       Bytes& value = draft_.operands[operation.inputs[position]].value;
       if (value.memory() && inputSpec({{}, operation}, *forms_[index], position).isParameter) {

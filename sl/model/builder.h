@@ -1,6 +1,8 @@
 // Builds a model step by step, as NNAPI's ANeuralNetworksModel functions do.
 #pragma once
 
+#include <set>
+
 #include "model/model.h"
 
 namespace nnsl {
@@ -38,6 +40,8 @@ class ModelBuilder {
   Model::Subgraphs subgraphs_;
   // For each operation, which of its type's signatures it matched.
   std::vector<const Form*> forms_;
+  // The operands that were declared with an OEM type. The draft has an ordinary type in its place.
+  std::set<uint32_t> oemOperands_;
 };
 
 }  // namespace nnsl

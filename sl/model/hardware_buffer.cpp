@@ -16,21 +16,29 @@ using Description = HardwareBufferDescription;
 
 }  // namespace
 
-Result<std::shared_ptr<Memory>> mapHardwareBuffer(const AHardwareBuffer* given) {
+Result<Description> describeHardwareBuffer(const AHardwareBuffer* buffer) {
   const auto library = SharedLibrary::open(kLibrary);
   if (!library.ok()) return fail(ResultCode::UNMAPPABLE, library.error().message);
   auto* describe = library->find<void(const Buffer*, Description*)>("AHardwareBuffer_describe");
-  auto* acquire = library->find<void(Buffer*)>("AHardwareBuffer_acquire");
-  auto* release = library->find<void(Buffer*)>("AHardwareBuffer_release");
+  if (!describe)
+    return fail(ResultCode::UNMAPPABLE, kLibrary, " lacks the AHardwareBuffer functions");
+  Description description{};
+  describe(buffer, &description);
+  return description;
+}
+
+Result<std::shared_ptr<Memory>> mapHardwareBuffer(const AHardwareBuffer* given) {
+  NNSL_ASSIGN(const Description description, describeHardwareBuffer(given));
+  NNSL_ASSIGN(const auto library, SharedLibrary::open(kLibrary));
+  auto* acquire = library.find<void(Buffer*)>("AHardwareBuffer_acquire");
+  auto* release = library.find<void(Buffer*)>("AHardwareBuffer_release");
   auto* lock =
-      library->find<int(Buffer*, uint64_t, int32_t, const void*, void**)>("AHardwareBuffer_lock");
-  auto* unlock = library->find<int(Buffer*, int32_t*)>("AHardwareBuffer_unlock");
-  if (!describe || !acquire || !release || !lock || !unlock) {
+      library.find<int(Buffer*, uint64_t, int32_t, const void*, void**)>("AHardwareBuffer_lock");
+  auto* unlock = library.find<int(Buffer*, int32_t*)>("AHardwareBuffer_unlock");
+  if (!acquire || !release || !lock || !unlock) {
     return fail(ResultCode::UNMAPPABLE, kLibrary, " lacks the AHardwareBuffer functions");
   }
 
-  Description description{};
-  describe(given, &description);
   const uint64_t usage = description.usage & (kCpuRead | kCpuWrite);
   auto* buffer = const_cast<Buffer*>(given);
   void* data = nullptr;

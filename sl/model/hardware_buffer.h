@@ -1,5 +1,5 @@
 // Android's hardware buffers, reached through libnativewindow at run time. Where that library is
-// missing, as on Linux, both functions fail with UNMAPPABLE.
+// missing, as on Linux, these functions fail with UNMAPPABLE.
 #pragma once
 
 #include <vector>
@@ -18,6 +18,8 @@ struct HardwareBufferDescription {
   uint32_t stride, reserved0 = 0;
   uint64_t reserved1 = 0;
 };
+
+Result<HardwareBufferDescription> describeHardwareBuffer(const AHardwareBuffer* buffer);
 
 // Locks a BLOB buffer for the CPU, and holds it for as long as the memory lives.
 Result<std::shared_ptr<Memory>> mapHardwareBuffer(const AHardwareBuffer* buffer);

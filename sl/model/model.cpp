@@ -1,6 +1,7 @@
 // Validation of a model as a whole, and inference of its shapes.
 #include "model/model.h"
 
+#include "model/oem.h"
 #include "model/run_order.h"
 #include "model/subgraphs.h"
 #include "ops/registry.h"
@@ -49,6 +50,7 @@ Result<std::shared_ptr<const Model>> Model::create(ModelDraft draft, Subgraphs s
   // Signatures are matched before inference, on the declared shapes, as NNAPI does it. A mismatch
   // here makes the model invalid, whereas one that inference finds only marks an operation.
   for (size_t index = 0; index < model->nodes_.size(); ++index) {
+    if (model->operations()[index].type == kOemOperation) continue;
     const auto form = validateOperation(model->operandsOf(index));
     const auto valid = form.ok() ? validateSubgraphs(model->draft_, model->operations()[index])
                                  : Result<void>(form.error());
@@ -66,6 +68,7 @@ Result<std::shared_ptr<const Model>> Model::create(ModelDraft draft, Subgraphs s
 // Checks an operation's operands, and infers its output shapes if all that they depend on is known.
 Result<void> Model::analyse(uint32_t operation) {
   const Operands op = operandsOf(operation);
+  NNSL_CHECK(op.type() != kOemOperation, "no device has an OEM operation");
   const Form& form = *nodes_[operation].form;
   NNSL_TRY(checkOperands(op, form));
   if (isControlFlow(op.type())) return {};

@@ -68,8 +68,10 @@ Result<void> checkOperand(const char* side, size_t index, const OperandSpec& spe
   const TypeSet allowed = spec.type.allowed(leadingType);
   NNSL_CHECK(allowed.contains(tensor.type), side, " ", index, " (", spec.name, ") is ", tensor.type,
              ", not ", allowed);
-  // An operand that will be omitted may be declared with any shape.
-  return spec.isOptional ? Result<void>() : checkRank(side, index, spec, tensor.shape.rank());
+  // An operand that will be omitted may be declared with any shape. As in AOSP, the rank of a list
+  // of parameters is checked only when its values are read.
+  if (spec.isOptional || spec.isParameter) return {};
+  return checkRank(side, index, spec, tensor.shape.rank());
 }
 
 Result<void> matchForm(const Operands& op, const Definition& definition, const Form& form) {

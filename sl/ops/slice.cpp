@@ -31,13 +31,10 @@ Result<void> readStridedAxis(const Operands& op, uint32_t axis, Slice& slice) {
   };
   const int64_t start = isMasked(kBeginMask) ? (step > 0 ? lowest : highest) : position(kBegin);
   const int64_t end = isMasked(kEndMask) ? (step > 0 ? highest : lowest) : position(kEnd);
-  int64_t size = std::max<int64_t>(0, (end - start + step - (step > 0 ? 1 : -1)) / step);
+  const int64_t size = std::max<int64_t>(0, (end - start + step - (step > 0 ? 1 : -1)) / step);
   if (isMasked(kShrinkMask)) {
     NNSL_CHECK(step > 0 && start < extent, "axis ", axis, " cannot be shrunk at ", start);
-    // NNAPI requires a range of one element. An empty one is accepted too, because TensorFlow
-    // writes x[-1] as the range from -1 to 0, and TFLite's delegate passes that on.
-    NNSL_CHECK(size <= 1, "axis ", axis, " is shrunk, but its range has ", size, " elements");
-    size = 1;
+    NNSL_CHECK(size == 1, "axis ", axis, " is shrunk, but its range has ", size, " elements");
     slice.dropped.set(axis);
   }
   slice.starts.append(std::max<int64_t>(start, 0));

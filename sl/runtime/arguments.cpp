@@ -146,7 +146,7 @@ void Arguments::setOutputsInitialized(bool initialized) const {
 
 // Devices may assume that an output with a static shape has room. If one does not, the execution is
 // going to fail, and it runs only to find the shapes of the dynamic outputs, with that one omitted.
-Result<void> Arguments::runDevices() {
+Result<void> Arguments::runDevices(const Compilation& compilation) {
   std::optional<Request> reduced;
   bool hasDynamicOutput = false;
   for (size_t position = 0; position < outputs_.size(); ++position) {
@@ -160,11 +160,11 @@ Result<void> Arguments::runDevices() {
     if (!reduced) reduced = request_;
     reduced->outputs[position] = {nullptr, 0, shape, nullptr};
   }
-  if (!reduced) return compilation_->run(request_, outcome_);
-  return hasDynamicOutput ? compilation_->run(*reduced, outcome_) : Result<void>();
+  if (!reduced) return compilation.run(request_, outcome_);
+  return hasDynamicOutput ? compilation.run(*reduced, outcome_) : Result<void>();
 }
 
-Result<void> Arguments::run() {
+Result<void> Arguments::run(const Compilation& compilation) {
   outcome_.hardwareTime = kUnknownDuration;
   outcome_.argumentsInPlace = 0;
   for (size_t position = 0; position < outputs_.size(); ++position) {
@@ -172,7 +172,7 @@ Result<void> Arguments::run() {
   }
   setOutputsInitialized(false);
   NNSL_TRY(checkDeviceMemories());
-  NNSL_TRY(runDevices());
+  NNSL_TRY(runDevices(compilation));
   for (size_t position = 0; position < outputs_.size(); ++position) {
     // A driver may call a buffer too small and still leave some dimensions unknown, so its verdict
     // counts as well as the size that the shape implies.

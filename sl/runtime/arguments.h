@@ -34,8 +34,9 @@ class Arguments {
   const Request& request() const { return request_; }
   const Outcome& outcome() const { return outcome_; }
 
-  // Runs the compilation. After OUTPUT_INSUFFICIENT_SIZE, outcome() still has every output's shape.
-  Result<void> run();
+  // Runs the arguments' compilation, or its fallback. After OUTPUT_INSUFFICIENT_SIZE, outcome()
+  // still has every output's shape.
+  Result<void> run(const Compilation& compilation);
 
  private:
   struct Binding {
@@ -55,7 +56,7 @@ class Arguments {
   bool hasRoomFor(size_t position) const;
   Result<void> checkDeviceMemories() const;
   void setOutputsInitialized(bool initialized) const;
-  Result<void> runDevices();
+  Result<void> runDevices(const Compilation& compilation);
 
   std::shared_ptr<const Compilation> compilation_;
   const Model& model_;

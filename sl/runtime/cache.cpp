@@ -9,6 +9,7 @@
 #include "base/fingerprint.h"
 #include "model/digest.h"
 #include "model/wire.h"
+#include "runtime/log.h"
 
 namespace nnsl::runtime {
 namespace {
@@ -36,10 +37,9 @@ std::vector<uint8_t> headerOf(std::vector<uint8_t> key, const std::vector<uint8_
 
 }  // namespace
 
-Result<CacheFiles> openCacheFolder(const std::string& folder, const DeviceInfo& device,
-                                   const std::array<uint8_t, kCacheTokenSize>& token) {
-  std::string stem = concat(folder, "/", device.name, "-");
-  std::replace(stem.begin() + folder.size() + 1, stem.end(), '/', '_');
+std::optional<CacheFiles> CacheFolder::open(const DeviceInfo& device) const {
+  std::string stem = concat(path, "/", device.name, "-");
+  std::replace(stem.begin() + path.size() + 1, stem.end(), '/', '_');
   for (const uint8_t byte : token) {
     char digits[3];
     std::snprintf(digits, sizeof digits, "%02x", byte);
@@ -47,12 +47,25 @@ Result<CacheFiles> openCacheFolder(const std::string& folder, const DeviceInfo& 
   }
   CacheFiles files{token, {}, {}};
   for (uint32_t index = 0; index < device.modelCacheFiles + device.dataCacheFiles; ++index) {
-    const std::string path = concat(stem, ".", index);
-    UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-    if (!file.valid()) return systemError("cannot open the cache file ", path);
+    const std::string name = concat(stem, ".", index);
+    UniqueFd file(::open(name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!file.valid()) {
+      log(systemError("cannot open the cache file ", name).message);
+      return std::nullopt;
+    }
     (index < device.modelCacheFiles ? files.model : files.data).push_back(std::move(file));
   }
   return files;
+}
+
+CacheFolder CacheFolder::forPart(const Model& part) const {
+  // A driver trusts its token alone, and two parts may differ only in their weights.
+  const Digest digest = digestOf(part, /*weights=*/true);
+  static_assert(sizeof digest == kCacheTokenSize);
+  CacheFolder folder = *this;
+  for (size_t index = 0; index < kCacheTokenSize; ++index)
+    folder.token[index] ^= reinterpret_cast<const uint8_t*>(digest.data())[index];
+  return folder;
 }
 
 CacheEntry::CacheEntry(const CacheFiles& files, const Model& model, const Devices& devices,

@@ -10,9 +10,17 @@ namespace nnsl::runtime {
 
 constexpr uint32_t kCacheFormatVersion = 1;
 
-// Opens or creates, in a folder, the cache files that a device needs for a token.
-Result<CacheFiles> openCacheFolder(const std::string& folder, const DeviceInfo& device,
-                                   const std::array<uint8_t, kCacheTokenSize>& token);
+// The folder and the token that a caller gives to Compilation_setCaching.
+struct CacheFolder {
+  std::string path;
+  std::array<uint8_t, kCacheTokenSize> token;
+
+  // Opens or creates the files that a device needs. If that fails, it logs why and returns nothing,
+  // and the model is compiled without a cache.
+  std::optional<CacheFiles> open(const DeviceInfo& device) const;
+  // Returns the same folder with a token of its own for one part of a model that is cut up.
+  CacheFolder forPart(const Model& part) const;
+};
 
 // The cached form of one compilation, which is kept in the first model cache file. The files must
 // outlive the entry.

@@ -2,7 +2,6 @@
 #include "runtime/compilation.h"
 
 #include "base/guard.h"
-#include "runtime/cache.h"
 #include "runtime/devices.h"
 #include "runtime/log.h"
 #include "runtime/sequence.h"
@@ -21,13 +20,13 @@ const Device* findSoleDevice(const Model& model, const Assignment& assignment) {
   return device;
 }
 
-Result<std::unique_ptr<Program>> prepare(const std::shared_ptr<const Model>& model,
-                                         const Assignment& assignment,
-                                         const CompileOptions& options) {
+Result<std::unique_ptr<Program>> prepare(
+    const std::shared_ptr<const Model>& model, const Assignment& assignment,
+    const CompileOptions& options, const std::optional<CacheFolder>& cacheFolder = std::nullopt) {
   if (const Device* device = findSoleDevice(*model, assignment)) {
     return device->prepare(model, options);
   }
-  return Sequence::prepare(model, assignment, options);
+  return Sequence::prepare(model, assignment, options, cacheFolder);
 }
 
 Result<std::unique_ptr<Program>> restore(const CacheEntry& entry,
@@ -38,14 +37,37 @@ Result<std::unique_ptr<Program>> restore(const CacheEntry& entry,
   return prepare(model, assignment, options);
 }
 
+Reporter makeReporter(const CompileRequest& request, const Assignment& assignment) {
+  const Devices used = assignment.used();
+  const auto usesReference = [](const Device* device) { return isReference(*device); };
+  return Reporter(
+      *request.model, used.empty() ? request.devices : used,
+      used.size() > 1 ? assignment.placement() : Assignment::Placement(),
+      !request.namesOneDevice() && std::any_of(used.begin(), used.end(), usesReference));
+}
+
+// Returns the device whose kind of cache a compilation uses, or null if no device has any work. A
+// device that keeps its own cache comes first, since the runtime cannot save its programs.
+const Device* findCachingDevice(const Devices& devices, const Assignment& assignment) {
+  const Devices used = assignment.used();
+  const Device* found = nullptr;
+  for (const Device* device : devices) {
+    if (!std::count(used.begin(), used.end(), device)) continue;
+    if (device->info().keepsOwnCache) return device;
+    if (!found) found = device;
+  }
+  return found;
+}
+
 }  // namespace
 
-Compilation::Compilation(const CompileRequest& request, Devices used)
+Compilation::Compilation(const CompileRequest& request, const Assignment& assignment)
     : model_(request.model),
-      hasOneDevice_(request.devices.size() == 1),
-      reporter_(*model_, used.empty() ? request.devices : used) {
-  for (const Device* device : used) {
+      hasOneDevice_(request.namesOneDevice()),
+      reporter_(makeReporter(request, assignment)) {
+  for (const Device* device : assignment.used()) {
     if (!programsSurviveFork(*device)) boundDevice_ = device;
+    if (!isReference(*device)) fallbackDevice_ = request.fallback;
   }
 }
 
@@ -59,9 +81,47 @@ Compilation::~Compilation() {
 }
 
 Result<std::shared_ptr<const Compilation>> Compilation::create(const CompileRequest& request) {
+  auto compilation = createAsRequested(request);
+  // As on Android, BAD_DATA is taken to be the caller's fault, which no other device would mend.
+  if (compilation.ok() || !request.fallback || compilation.error().code == ResultCode::BAD_DATA)
+    return compilation;
+  return createFallback(request.model, request.fallback, compilation.error());
+}
+
+Result<std::shared_ptr<const Compilation>> Compilation::createFallback(
+    std::shared_ptr<const Model> model, const Device* reference, const Error& cause) {
+  log(concat("falling back to ", kReferenceDeviceName, " after ", cause.code, ": ", cause.message));
+  CompileRequest request;
+  request.model = std::move(model);
+  request.devices = {reference};
+  request.fallback = reference;
+  return createAsRequested(request);
+}
+
+bool Compilation::fallsBackAfter(ResultCode failure) const {
+  return fallbackDevice_ && failure != ResultCode::OUTPUT_INSUFFICIENT_SIZE &&
+         failure != ResultCode::MISSED_DEADLINE_TRANSIENT &&
+         failure != ResultCode::MISSED_DEADLINE_PERSISTENT;
+}
+
+Result<std::shared_ptr<const Compilation>> Compilation::fallback(const Error& cause) const {
+  std::call_once(fallbackCompiled_,
+                 [&] { fallback_ = createFallback(model_, fallbackDevice_, cause); });
+  return *fallback_;
+}
+
+Result<std::shared_ptr<const Compilation>> Compilation::createAsRequested(
+    const CompileRequest& request) {
   const Nanos start = now(), deadline = fromNow(request.timeout);
-  NNSL_ASSIGN(const Assignment assignment, Assignment::create(*request.model, request.devices));
-  std::shared_ptr<Compilation> compilation(new Compilation(request, assignment.used()));
+  NNSL_ASSIGN(const Assignment assignment,
+              Assignment::create(*request.model, request.devices, request.preference));
+  // A caller that names devices has asked what they support, and that query is in the trace.
+  if (request.fallback) {
+    for (const Device* device : request.devices) {
+      if (const size_t count = assignment.declinedBy(device)) traceRefusal({device}, count);
+    }
+  }
+  std::shared_ptr<Compilation> compilation(new Compilation(request, assignment));
   const auto compiled = compilation->compile(request, assignment, deadline);
   compilation->reporter_.compiled({compiled.code(), compilation->cacheUse_, now() - start});
   NNSL_TRY(compiled);
@@ -76,11 +136,20 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
   }
   CompileOptions options{request.preference, request.priority, deadline, {}};
   std::optional<CacheEntry> entry;
-  if (request.cache && request.devices[0]->info().keepsOwnCache) {
-    options.cache = &*request.cache;
+  const Device* caching = request.cacheFolder ? findCachingDevice(request.devices, assignment)
+                          : request.cache     ? request.devices[0]
+                                              : nullptr;
+  const bool isPassedOn = caching && caching->info().keepsOwnCache;
+  // If the cache is passed on to several parts, the Sequence opens files for each of them.
+  std::optional<CacheFiles> opened;
+  if (caching && request.cacheFolder && (!isPassedOn || findSoleDevice(*model_, assignment)))
+    opened = request.cacheFolder->open(caching->info());
+  const std::optional<CacheFiles>& files = request.cache ? request.cache : opened;
+  if (isPassedOn) {
+    options.cache = files ? &*files : nullptr;
     cacheUse_ = CacheUse::PassedOn;
-  } else if (request.cache) {
-    entry.emplace(*request.cache, *model_, request.devices, request.preference);
+  } else if (files) {
+    entry.emplace(*files, *model_, request.devices, request.preference);
     auto restored = restore(*entry, model_, assignment, options);
     if (restored.ok()) {
       program_ = std::move(*restored);
@@ -92,7 +161,7 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
     if (cacheUse_ == CacheUse::Rebuilt)
       log(concat("the cache entry is rebuilt: ", restored.error().message));
   }
-  NNSL_ASSIGN(program_, prepare(model_, assignment, options));
+  NNSL_ASSIGN(program_, prepare(model_, assignment, options, request.cacheFolder));
   if (entry) entry->store(program_->save());
   return {};
 }

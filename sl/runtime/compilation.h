@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "runtime/cache.h"
 #include "runtime/fork.h"
 #include "runtime/reporter.h"
 
@@ -17,7 +18,14 @@ struct CompileRequest {
   Preference preference = Preference::FastSingleAnswer;
   Priority priority = Priority::Medium;
   Nanos timeout = kNever;
+  // At most one of these two is set.
   std::optional<CacheFiles> cache;
+  std::optional<CacheFolder> cacheFolder;
+  // If the caller has left the choice of devices to the runtime, this is nnapi-reference. It then
+  // takes over the whole model when the compilation or an execution fails on another device.
+  const Device* fallback = nullptr;
+
+  bool namesOneDevice() const { return devices.size() == 1 && !fallback; }
 };
 
 // A compiled model, with a pool of runners that its executions reuse.
@@ -34,8 +42,17 @@ class Compilation {
   // Runs a validated request. Several threads may call this at once; each gets its own runner.
   Result<void> run(const Request& request, Outcome& outcome) const;
 
+  // Whether an execution that has failed with this code is to be repeated on fallback().
+  bool fallsBackAfter(ResultCode failure) const;
+  // Returns the model compiled for nnapi-reference. The first call compiles it, and logs `cause`.
+  Result<std::shared_ptr<const Compilation>> fallback(const Error& cause) const;
+
  private:
-  Compilation(const CompileRequest& request, Devices used);
+  Compilation(const CompileRequest& request, const Assignment& assignment);
+  static Result<std::shared_ptr<const Compilation>> createAsRequested(
+      const CompileRequest& request);
+  static Result<std::shared_ptr<const Compilation>> createFallback(
+      std::shared_ptr<const Model> model, const Device* reference, const Error& cause);
   bool belongsToParent() const { return boundDevice_ && !owner_.isThisOne(); }
   std::unique_lock<std::mutex> lockIdleRunners() const;
   Result<void> runOn(std::unique_ptr<Runner>& runner, const Request& request,
@@ -47,6 +64,10 @@ class Compilation {
   // One of the devices whose programs only the compiling process can use, if there is any.
   const Device* boundDevice_ = nullptr;
   OwningProcess owner_;
+  // Null unless the request has a fallback, and other devices have some of the work.
+  const Device* fallbackDevice_ = nullptr;
+  mutable std::once_flag fallbackCompiled_;
+  mutable std::optional<Result<std::shared_ptr<const Compilation>>> fallback_;
   CacheUse cacheUse_ = CacheUse::None;
   Reporter reporter_;
   std::unique_ptr<Program> program_;

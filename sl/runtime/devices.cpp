@@ -3,6 +3,7 @@
 
 #include "base/guard.h"
 #include "base/settings.h"
+#include "runtime/assignment.h"
 #include "runtime/lazy_device.h"
 
 namespace nnsl::runtime {
@@ -10,7 +11,9 @@ namespace {
 
 Result<std::unique_ptr<Device>> open(const DeviceCandidate& candidate) {
   const auto names = settings::kDevices.list();
-  NNSL_CHECK(names.empty() || std::count(names.begin(), names.end(), candidate.name),
+  // Android's runtime always has its CPU device, whichever others are enabled.
+  NNSL_CHECK(names.empty() || candidate.name == kReferenceDeviceName ||
+                 std::count(names.begin(), names.end(), candidate.name),
              settings::kDevices.variable(), " does not name it");
   if (candidate.knownInAdvance) return std::make_unique<LazyDevice>(candidate);
   return guarded(candidate.open);

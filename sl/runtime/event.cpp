@@ -31,21 +31,27 @@ Result<std::shared_ptr<Event>> Event::ofFence(int fd) {
 }
 
 Result<std::shared_ptr<Event>> Event::start(std::function<Result<void>()> work) {
+  UniqueFd fence;
+  NNSL_ASSIGN(FenceProducer producer, FenceProducer::create(fence));
+  // If the work fails, the producer is destroyed with it, and that puts the fence into error.
+  auto event = startWithoutFence(
+      [work = std::move(work), producer = std::make_shared<FenceProducer>(std::move(producer))] {
+        auto result = work();
+        if (result.ok()) producer->signal();
+        return result;
+      });
+  event->fence_ = std::move(fence);
+  return event;
+}
+
+std::shared_ptr<Event> Event::startWithoutFence(std::function<Result<void>()> work) {
   auto event = std::make_shared<Event>();
-  NNSL_ASSIGN(FenceProducer producer, FenceProducer::create(event->fence_));
   std::promise<Result<void>> promise;
   event->work_ = promise.get_future();
-  auto task = [work = std::move(work), producer = std::move(producer),
-               promise = std::move(promise)]() mutable {
-    Result<void> result;
-    {
-      // Both are destroyed before any waiter goes on. The producer must be, for a failure to reach
-      // the fence, and the work holds its execution and its dependencies.
-      FenceProducer ownProducer = std::move(producer);
-      const auto ownWork = std::exchange(work, nullptr);
-      result = ownWork();
-      if (result.ok()) ownProducer.signal();
-    }
+  auto task = [work = std::move(work), promise = std::move(promise)]() mutable {
+    // The work holds its execution and its dependencies, so it is destroyed before a waiter goes
+    // on.
+    Result<void> result = std::exchange(work, nullptr)();
     promise.set_value(std::move(result));
   };
   // std::async would join its thread, which a forked child cannot do.
@@ -59,12 +65,14 @@ bool Event::runsInParent() const {
 }
 
 bool Event::hasSucceeded() const {
-  return !fence_.valid() || (!runsInParent() && isSignalled(fence_.get()));
+  if (runsInParent()) return false;
+  if (fence_.valid()) return isSignalled(fence_.get());
+  const auto work = work_;
+  return !work.valid() || (endsWithin(work, 0) && work.get().ok());
 }
 
 Result<void> Event::wait(Nanos deadline) const {
-  if (!fence_.valid()) return {};
-  if (!work_.valid()) return waitForFence(fence_.get(), deadline);
+  if (!work_.valid()) return fence_.valid() ? waitForFence(fence_.get(), deadline) : Result<void>();
   if (runsInParent()) return inParentError();
   // Each thread must wait on its own copy of a shared_future.
   const auto work = work_;
@@ -92,6 +100,7 @@ Result<UniqueFd> Event::shareFence() const {
     join();
     return error;
   }
+  NNSL_CHECK(!work_.valid(), "the event of Execution_startCompute has no sync fence");
   NNSL_CHECK(platform::allowsUserSpaceFences(),
              "the event has no sync fence; its execution is complete");
   NNSL_ASSIGN(FenceProducer producer, FenceProducer::create(fence));

@@ -20,6 +20,8 @@ class Event {
   // Runs `work`, which must not throw, on a new thread. The event's fence is signalled if the work
   // succeeds, and goes into error if it fails.
   static Result<std::shared_ptr<Event>> start(std::function<Result<void>()> work);
+  // Does the same for an event that has no fence, such as that of Execution_startCompute.
+  static std::shared_ptr<Event> startWithoutFence(std::function<Result<void>()> work);
   static std::shared_ptr<Event> succeeded() { return std::make_shared<Event>(); }
 
   // Whether wait() would return success at once.

@@ -68,6 +68,7 @@ Result<void> Execution::run(ExecutionMode mode,
                             Nanos timeout) {
   Nanos& deadline = arguments_.request().deadline;
   dependenciesMet_ = started_;
+  bool hasReachedDevices = false;
   auto result = guarded([&]() -> Result<void> {
     for (const auto& dependency : dependencies) {
       const auto met = dependency->wait(deadline);
@@ -78,21 +79,36 @@ Result<void> Execution::run(ExecutionMode mode,
     if (timeout) deadline = std::min(deadline, fromNow(timeout));
     if (hasPassed(deadline))
       return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
-    return arguments_.run();
+    hasReachedDevices = true;
+    return arguments_.run(*compilation_);
   });
-  finished_ = timeIfNeeded();
-  result_ = result.code();
-  // The report points into the outcome, so it must be made before another run can start.
-  if (isReported_) ignoringExceptions([&] { report(mode); });
+  finishOn(*compilation_, mode, result.code());
+  if (!result.ok() && hasReachedDevices && compilation_->fallsBackAfter(result.code()))
+    result = runOnFallback(mode, result.error());
   state_.store(State::Done, std::memory_order_release);
   return result;
 }
 
-void Execution::report(ExecutionMode mode) const {
+Result<void> Execution::runOnFallback(ExecutionMode mode, const Error& failure) {
+  const auto fallback = guarded([&] { return compilation_->fallback(failure); });
+  if (!fallback.ok()) return failure;
+  auto result = guarded([&] { return arguments_.run(**fallback); });
+  finishOn(**fallback, mode, result.code());
+  return result;
+}
+
+// The report points into the outcome, so it must be made before another run can start.
+void Execution::finishOn(const Compilation& compilation, ExecutionMode mode, ResultCode result) {
+  finished_ = timeIfNeeded();
+  result_ = result;
+  if (isReported_) ignoringExceptions([&] { report(compilation, mode); });
+}
+
+void Execution::report(const Compilation& compilation, ExecutionMode mode) const {
   const Outcome& outcome = arguments_.outcome();
-  compilation_->reporter().executed({result_, compilation_->cacheUse(), finished_ - started_, mode,
-                                     finished_ - dependenciesMet_, outcome.hardwareTime,
-                                     outcome.steps, outcome.argumentsInPlace});
+  compilation.reporter().executed({result_, compilation.cacheUse(), finished_ - started_, mode,
+                                   finished_ - dependenciesMet_, outcome.hardwareTime,
+                                   outcome.steps, outcome.argumentsInPlace});
 }
 
 Result<void> Execution::compute(ExecutionMode mode) {
@@ -112,12 +128,24 @@ Result<std::shared_ptr<Event>> Execution::computeAfter(
     NNSL_TRY(run(ExecutionMode::AfterDependencies, dependencies, timeout));
     return Event::succeeded();
   }
-  auto event = guarded([&] {
+  return endUnlessStarted(guarded([&] {
     return Event::start(
         [self = shared_from_this(), dependencies = std::move(dependencies), timeout] {
           return self->run(ExecutionMode::AfterDependencies, dependencies, timeout);
         });
-  });
+  }));
+}
+
+Result<std::shared_ptr<Event>> Execution::startCompute() {
+  NNSL_TRY(begin());
+  return endUnlessStarted(guarded([&]() -> Result<std::shared_ptr<Event>> {
+    return Event::startWithoutFence(
+        [self = shared_from_this()] { return self->run(ExecutionMode::Async, {}, 0); });
+  }));
+}
+
+// An execution whose thread could not be started must not stay in the Running state.
+Result<std::shared_ptr<Event>> Execution::endUnlessStarted(Result<std::shared_ptr<Event>> event) {
   if (!event.ok()) {
     result_ = event.error().code;
     state_ = State::Done;

@@ -17,6 +17,9 @@ class Execution : public std::enable_shared_from_this<Execution> {
 
   const Compilation& compilation() const { return *compilation_; }
 
+  // Fails with BAD_DATA, naming the feature, unless the caller compiled for exactly one device.
+  Result<void> checkOneDevice(const char* feature) const;
+
   // These five fail once the execution has started for the first time.
   Result<Arguments*> arguments();
   Result<void> setReusable(bool reusable);
@@ -25,6 +28,8 @@ class Execution : public std::enable_shared_from_this<Execution> {
   Result<void> measureTiming(bool measure);
 
   Result<void> compute(ExecutionMode mode);
+  // Runs the execution on a thread. Its error, if it has one, is in the event.
+  Result<std::shared_ptr<Event>> startCompute();
 
   // Starts a fenced execution. `timeout`, unless it is 0, counts from when the dependencies are
   // met.
@@ -42,9 +47,11 @@ class Execution : public std::enable_shared_from_this<Execution> {
  private:
   enum class State { Preparing, Running, Done };
 
-  Result<void> checkOneDevice(const char* feature) const;
   Nanos timeIfNeeded() const;
-  void report(ExecutionMode mode) const;
+  void report(const Compilation& compilation, ExecutionMode mode) const;
+  void finishOn(const Compilation& compilation, ExecutionMode mode, ResultCode result);
+  Result<void> runOnFallback(ExecutionMode mode, const Error& failure);
+  Result<std::shared_ptr<Event>> endUnlessStarted(Result<std::shared_ptr<Event>> event);
   Result<void> begin();
   Result<void> run(ExecutionMode mode, const std::vector<std::shared_ptr<Event>>& dependencies,
                    Nanos timeout);

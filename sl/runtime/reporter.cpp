@@ -70,6 +70,16 @@ JsonObject startRecord(const char* event, const Devices& devices) {
   return JsonObject().add("version", kTraceFormatVersion).add("event", event).add("device", names);
 }
 
+JsonObject describe(const Assignment::Placement& placement) {
+  JsonObject devices;
+  for (const auto& [name, counts] : placement) {
+    JsonObject operations;
+    for (const auto& [type, count] : counts) operations.add(toString(type), count);
+    devices.add(name, operations);
+  }
+  return devices;
+}
+
 void writeRecord(JsonObject record) {
   const std::string line = record.add("pid", getpid()).add("time", now()).text() + '\n';
   // The line goes out in one write, so that it does not mix with those of other threads.
@@ -118,6 +128,8 @@ void Reporter::trace(const char* event, const Report& report) const {
   if (!isTraced(devices_)) return;
   collectFacts();
   JsonObject record = startRecord(event, devices_).add("operations", operationCounts_);
+  if (placement_.size() > 1) record.add("placement", describe(placement_));
+  if (isFallback_) record.add("fallback", true);
   if (!report.steps.empty()) {
     JsonArray steps;
     for (const StepTime& step : report.steps) {

@@ -14,7 +14,7 @@ constexpr int kTraceFormatVersion = 1;
 
 // DataClass and ExecutionMode have the numbers that NNAPI's diagnostic functions return.
 enum class DataClass : int32_t { Unknown, Other, Float32, Float16, Quantized, Mixed };
-enum class ExecutionMode : int32_t { Sync = 2, Burst = 3, AfterDependencies = 4 };
+enum class ExecutionMode : int32_t { Async = 1, Sync = 2, Burst = 3, AfterDependencies = 4 };
 
 // How a compilation used its cache. PassedOn means that the device keeps the cache itself.
 enum class CacheUse { None, Miss, Hit, Rebuilt, PassedOn };
@@ -50,7 +50,13 @@ void traceRefusal(const Devices& devices, size_t operations);
 class Reporter {
  public:
   // `devices` are those that have operations of the model, which must outlive the reporter.
-  Reporter(const Model& model, Devices devices) : model_(model), devices_(std::move(devices)) {}
+  // `placement` is needed only if they are several. `isFallback` says that nnapi-reference has work
+  // that the caller did not mean for it alone.
+  Reporter(const Model& model, Devices devices, Assignment::Placement placement, bool isFallback)
+      : model_(model),
+        devices_(std::move(devices)),
+        placement_(std::move(placement)),
+        isFallback_(isFallback) {}
 
   // Whether tracing is on or a callback for executions is registered.
   static bool isEnabled();
@@ -63,6 +69,8 @@ class Reporter {
 
   const Model& model_;
   Devices devices_;
+  Assignment::Placement placement_;
+  bool isFallback_;
   mutable std::once_flag factsCollected_;
   mutable ModelFacts facts_;
   // How many operations of each type the model has.

@@ -4,28 +4,20 @@
 #include "model/digest.h"
 #include "model/subgraphs.h"
 #include "model/wire.h"
+#include "runtime/partition.h"
 
 namespace nnsl::runtime {
 
-// Consecutive operations on one device form one stage, unless the device wants one of them alone.
 // The model's subgraphs must have been cut before.
 Result<StagedGraph> Sequence::cutIntoStages(const Model& model,
                                             const Assignment& assignment) const {
   StagedGraph graph{&model, {}};
   std::vector<std::vector<uint32_t>> operationsOfParts;
-  // The device whose part the next operation may join, if there is one.
-  const Device* extendable = nullptr;
-  for (const uint32_t index : model.runOrder()) {
-    const Device* device = *assignment.of(model)[index];
-    const bool mayShareStage = device && !device->needsOwnPart(model, index);
-    if (!mayShareStage || device != extendable) {
-      StagedGraph::Stage& stage = graph.stages.emplace_back();
-      stage.device = device;
-      stage.operation = index;
-      if (device) operationsOfParts.emplace_back();
-    }
-    if (device) operationsOfParts.back().push_back(index);
-    extendable = mayShareStage ? device : nullptr;
+  for (std::vector<uint32_t>& operations : partition(model, assignment)) {
+    StagedGraph::Stage& stage = graph.stages.emplace_back();
+    stage.operation = operations[0];
+    stage.device = *assignment.of(model)[stage.operation];
+    if (stage.device) operationsOfParts.push_back(std::move(operations));
   }
   NNSL_ASSIGN(auto parts, model.split(operationsOfParts));
   auto part = parts.begin();
@@ -50,12 +42,11 @@ Result<StagedGraph> Sequence::cutIntoStages(const Model& model,
 
 Result<std::unique_ptr<Program>> Sequence::prepare(std::shared_ptr<const Model> model,
                                                    const Assignment& assignment,
-                                                   CompileOptions options) {
+                                                   CompileOptions options,
+                                                   const std::optional<CacheFolder>& cacheFolder) {
   auto sequence = std::make_unique<Sequence>();
   sequence->model_ = model;
   wire::Reader saved(options.saved);
-  // The parts cannot share one set of cache files.
-  options.cache = nullptr;
   for (const Model* each : allGraphs(*model)) {
     // A subgraph may be unsupported only if no operation refers to it, and then it never runs.
     if (!assignment.check(*each).ok()) continue;
@@ -63,6 +54,11 @@ Result<std::unique_ptr<Program>> Sequence::prepare(std::shared_ptr<const Model> 
     for (StagedGraph::Stage& stage : graph.stages) {
       if (!stage.device) continue;
       options.saved = saved.getBytes();
+      // The parts cannot share one set of cache files.
+      std::optional<CacheFiles> files;
+      if (cacheFolder && stage.device->info().keepsOwnCache)
+        files = cacheFolder->forPart(*stage.part).open(stage.device->info());
+      options.cache = files ? &*files : nullptr;
       NNSL_ASSIGN(stage.program, stage.device->prepare(stage.part, options));
       sequence->programs_.push_back(stage.program.get());
     }

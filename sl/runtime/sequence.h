@@ -2,7 +2,7 @@
 // device, and the runtime runs the parts in order and executes the IF and WHILE between them.
 #pragma once
 
-#include "runtime/assignment.h"
+#include "runtime/cache.h"
 
 namespace nnsl::runtime {
 
@@ -30,9 +30,11 @@ struct StagedGraph {
 class Sequence : public Program {
  public:
   // Cuts and compiles a model. The assignment must have a device for each of its operations.
+  // If there is a `cacheFolder`, each part on a device that keeps its own cache gets files there.
   static Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
                                                   const Assignment& assignment,
-                                                  CompileOptions options);
+                                                  CompileOptions options,
+                                                  const std::optional<CacheFolder>& cacheFolder);
 
   Result<std::unique_ptr<Runner>> createRunner() const override;
   // Returns what the parts' programs save, one after another.

@@ -93,11 +93,18 @@ class GraphInstance {
   }
 
   // Enlarges each output buffer that the last run found too small, and returns whether any was.
-  bool growOutputs(const StagedGraph::Stage& stage, StageState& state) const {
+  Result<bool> growOutputs(const StagedGraph::Stage& stage, StageState& state) const {
     bool grew = false;
     for (size_t position = 0; position < stage.outputs.size(); ++position) {
-      const size_t size = byteSize(stage.outputs[position], state.outcome.outputs[position].shape);
+      OutputShape& result = state.outcome.outputs[position];
+      size_t size = byteSize(stage.outputs[position], result.shape);
       Argument& output = state.request.outputs[position];
+      // A driver may call a buffer too small without knowing all dimensions yet.
+      if (!std::exchange(result.isSufficient, true) && size <= output.length) {
+        if (output.length > kMaxOperandBytes / 4)
+          return opFailed(stage.device->info().name, " finds every buffer too small for a result");
+        size = 2 * output.length;
+      }
       if (size <= output.length) continue;
       // Leave room to spare, since a loop may make the tensor larger in every iteration.
       const size_t length = size + size / 2;
@@ -117,9 +124,10 @@ class GraphInstance {
       const size_t length = value.data ? byteSize(stage.inputs[position], value.shape) : 0;
       state.request.inputs[position] = {value.data, length, value.shape, nullptr};
     }
-    do {
+    for (bool mustRun = true; mustRun;) {
       NNSL_TRY(state.runner->run(state.request, state.outcome));
-    } while (growOutputs(stage, state));
+      NNSL_ASSIGN(mustRun, growOutputs(stage, state));
+    }
     for (size_t position = 0; position < stage.outputs.size(); ++position) {
       values_[stage.outputs[position]] = {state.request.outputs[position].data,
                                           state.outcome.outputs[position].shape};
