@@ -1,4 +1,4 @@
-// Asking about a case, running it and timing it.
+// Asking about a case, running it, exporting it and timing it.
 #include "probe/jobs.h"
 
 #include <unistd.h>
@@ -20,6 +20,17 @@ Result<void> ask(const Job& job, const Case& each, Answer& answer) {
 Result<void> run(const Job& job, const Case& each, Answer& answer) {
   NNSL_ASSIGN(const CompiledCase compiled, compileAndRun(job, each, "", answer));
   compiled.putOutputs(answer.findings);
+  return {};
+}
+
+Result<void> exportAs(const Job& job, const std::string& format, const Case& each, Answer& answer) {
+  NNSL_ASSIGN(const auto model, consumer::BuiltModel::build(job.library, each.model));
+  answer.stage = Stage::Compiling;
+  NNSL_ASSIGN(const auto files, job.library.exportModel(model.handle(), job.devices[0], format));
+  for (const auto& [name, content] : files) {
+    answer.findings.putList(name);
+    answer.findings.putList(content);
+  }
   return {};
 }
 

@@ -1,5 +1,5 @@
-// The three things that the probe can do with a case: ask which operations are supported, run it,
-// and time it. Each writes its findings in the encoding that nnsl/analysis/probe.py reads.
+// What the probe can do with a case: ask which operations are supported, run it, export it and time
+// it. Each writes its findings in the encoding that nnsl/analysis/answers.py reads.
 #pragma once
 
 #include "conformance/case.h"
@@ -49,7 +49,9 @@ struct Answer {
 Result<void> ask(const Job& job, const Case& each, Answer& answer);
 // Finds the times of the compilation and of the first run, and then each output's shape and bytes.
 Result<void> run(const Job& job, const Case& each, Answer& answer);
-// Finds the same two times, and then the start and the duration of each timed run.
+// Finds the name and the content of each file that the first device exports the model as.
+Result<void> exportAs(const Job& job, const std::string& format, const Case& each, Answer& answer);
+// Finds run()'s two times, and then the start and the duration of each timed run.
 Result<void> time(const Job& job, const TimingPlan& plan, const Case& each, Answer& answer);
 
 }  // namespace nnsl::probe

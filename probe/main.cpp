@@ -12,9 +12,9 @@
 //
 // With the verb `serve` it stays alive, and answers one file of cases after another. That saves
 // loading the vendor's library each time, and keeps the kernels that the library has compiled. The
-// caller writes the file CASES, and then creates CASES.N.run or CASES.N.ask for its request number
-// N. The probe prints a line when it is ready, and one for each answer. It ends when the folder of
-// these files is gone.
+// caller writes the file CASES, and then creates CASES.N.VERB for its request number N, where the
+// verb is run, ask, keep or feed. The probe prints a line when it is ready, and one for each
+// answer. It ends when the folder of these files is gone.
 #include <unistd.h>
 
 #include <cstdio>
@@ -23,14 +23,16 @@
 #include "base/guard.h"
 #include "probe/jobs.h"
 #include "probe/soak.h"
+#include "probe/streaming.h"
 
 namespace nnsl::probe {
 namespace {
 
 constexpr const char* kUsage =
     "usage: nnsl-probe VERB LIBRARY CASES FIRST SECONDS ANSWERS DEVICE...\n"
-    "VERB is ask, run, serve, soak,NANOSECONDS,NANOSECONDS_OF_A_WINDOW,\n"
+    "VERB is ask, run, serve, export,FORMAT, soak,NANOSECONDS,NANOSECONDS_OF_A_WINDOW,\n"
     "or time,WARM_UPS,RUNS,MILLISECONDS,MEASURES_STEPS[,CACHE_FOLDER]\n";
+constexpr std::string_view kExport = "export,";
 constexpr int kBadUsage = 2, kCannotRun = 3;
 
 struct Options {
@@ -56,6 +58,9 @@ Result<void> perform(const std::string& verb, const Job& job, const Case& each, 
   if (unsigned long long duration = 0, window = 0;
       std::sscanf(verb.c_str(), "soak,%llu,%llu", &duration, &window) == 2)
     return soak(job, duration, window, each, answer);
+  if (verb == "keep") return keep(job, each, answer);
+  if (verb == "feed") return feed(each, answer);
+  if (verb.rfind(kExport, 0) == 0) return exportAs(job, verb.substr(kExport.size()), each, answer);
   NNSL_ASSIGN(const TimingPlan plan, parseTimingPlan(verb));
   return time(job, plan, each, answer);
 }
@@ -87,7 +92,7 @@ std::string nextRequest(const std::string& cases, int64_t number) {
   const std::string folder = cases.substr(0, cases.rfind('/') + 1) + ".";
   for (useconds_t pause = kShortestPause; access(folder.c_str(), F_OK) == 0;
        pause = std::min(pause + pause / 4, kLongestPause)) {
-    for (const char* verb : {"run", "ask"}) {
+    for (const char* verb : {"run", "ask", "keep", "feed"}) {
       if (access(concat(cases, ".", number, ".", verb).c_str(), F_OK) == 0) return verb;
     }
     usleep(pause);

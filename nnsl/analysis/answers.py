@@ -95,6 +95,15 @@ def read_run(answer: io.BytesIO, model: Model) -> Answer:
     return Answer(outputs, compile_seconds=compiled / 1e9, run_seconds=ran / 1e9)
 
 
+def read_files(answer: io.BytesIO) -> dict[str, bytes]:
+    """Read the files of an export, by name."""
+    files = {}
+    while answer.tell() < answer.getbuffer().nbytes:
+        name = _text(answer)
+        files[name] = _byte_list(answer)
+    return files
+
+
 def read_timings(answer: io.BytesIO) -> Timings:
     """Read the times of a start and of the timed runs after it."""
     start, first_run = _numbers(answer, "QQ")

@@ -24,6 +24,7 @@ from nnsl.analysis.answers import (
     Answer,
     Stage,
     Timings,
+    read_files,
     read_refusals,
     read_run,
     read_timings,
@@ -119,6 +120,14 @@ class Probe:
             each if isinstance(each, Answer) else read_run(each, model)
             for (model, _), each in answers
         ]
+
+    def export(self, model: Model, device: str, format: str) -> dict[str, bytes]:
+        """Return the files that a device of nnsl's library exports a model as."""
+        job = (model, [None] * len(model.inputs))
+        (answer,) = self._answers(f"export,{format}", [job], [device])
+        if isinstance(answer, Answer):
+            raise answer.error()
+        return read_files(answer)
 
     def time(
         self,

@@ -5,6 +5,7 @@ driver also keeps the kernels that it has compiled only as long as its process l
 """
 
 import io
+import itertools
 import math
 import uuid
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from devboard.errors import BoardTimeoutError
 from nnsl.analysis.answers import Answer, read_refusals, read_run, split_answers
 from nnsl.analysis.probe import HUNG_STATUS, Job, Probe, as_case
 from nnsl.core.cases import encode_cases
-from nnsl.core.model import Model
+from nnsl.core.model import Array, Model
 from nnsl.errors import SetupError
 
 _READY, _ANSWERED = b"nnsl-probe: ready\n", b"nnsl-probe: answered\n"
@@ -30,16 +31,19 @@ class Worker:
     """Runs models on one device, in one process for as long as that survives.
 
     A crash or a hang is the answer for the model that was running, and the next model gets a new
-    process. One thread may use a worker at a time. Use it as a context manager.
+    process. Any `helping` devices run what the first one declines. One thread may use a worker at a
+    time. Use it as a context manager.
     """
 
-    def __init__(self, probe: Probe, device: str) -> None:
+    def __init__(self, probe: Probe, device: str, *helping: str) -> None:
         self._probe = probe
         self._device = device
+        self._helping = helping
         self._command: RunningCommand | None = None
         self._cases = ""
         self._requests = 0
         self._output = b""
+        self._kept: Model | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +55,7 @@ class Worker:
         """End the process. The next request starts a new one, which has no state from this one."""
         if self._command:
             self._command.close()
-        self._command = None
+        self._command = self._kept = None
 
     def run(self, jobs: Sequence[Job]) -> list[Answer]:
         """Compile each model, run it once on its inputs, and return the answers."""
@@ -59,6 +63,24 @@ class Worker:
             answer if isinstance(answer, Answer) else read_run(answer, model)
             for (model, _), answer in zip(jobs, self._answers("run", jobs), strict=True)
         ]
+
+    def stream(self, model: Model, samples: Sequence[Sequence[Array]]) -> Iterator[Answer]:
+        """Run a model on each sample, up to and including the first one that fails.
+
+        The model is compiled once, and stays so for later calls with the same model.
+        """
+        # A sample travels as a case of a model that has only the inputs.
+        carrier = Model()
+        for operand in model.inputs:
+            carrier.input(operand.type)
+        first = [] if self._kept is model else [(model, each) for each in samples[:1]]
+        rest = [(carrier, each) for each in samples[len(first) :]]
+        for answer in itertools.chain(self._answers("keep", first), self._answers("feed", rest)):
+            result = answer if isinstance(answer, Answer) else read_run(answer, model)
+            self._kept = None if result.failure else model
+            yield result
+            if result.failure:
+                return
 
     def refusals(self, models: Sequence[Model]) -> list[list[str | None] | Answer]:
         """Return, for each model, why each operation is declined, or how the question failed."""
@@ -87,6 +109,7 @@ class Worker:
         self._requests, self._output = 0, b""
         arguments = [probe.program, "serve", probe.library, self._cases, "0"]
         arguments += [str(math.ceil(probe.seconds)), f"{self._cases}.answers", self._device]
+        arguments += self._helping
         self._command = command = probe.transport.stream(arguments, env=probe.environment)
         if self._count(command, _READY, 1):
             return command

@@ -5,6 +5,7 @@
 #include "backends/qnn/emulator_exit.h"
 #include "backends/qnn/executable.h"
 #include "backends/qnn/faults.h"
+#include "base/json.h"
 
 namespace nnsl::qnn {
 namespace {
@@ -56,7 +57,12 @@ class QnnDriver : public npu::Driver {
                             std::string_view format) const override {
     if (format == "qnn-cpp") {
       NNSL_ASSIGN(const GraphDescription description, GraphDescription::of(graph));
-      return description.asFiles();
+      Files files = description.asFiles();
+      files["session.json"] = JsonObject()
+                                  .add("soc_model", session_->socModel)
+                                  .add("optimization_level", session_->optimizationLevel)
+                                  .text();
+      return files;
     }
     NNSL_CHECK(format == "qnn-context", "a QNN device exports qnn-context and qnn-cpp, not ",
                format);

@@ -83,6 +83,7 @@ Result<void> Session::createDevice() {
     return {};
   }
   NNSL_ASSIGN(const Soc* soc, findSoc(chosen));
+  socModel = soc->model;
   // This is the HTP's device option 0, the SoC model. Older SDKs read the model from the second
   // word and newer ones from the third, so it is written to both.
   const uint32_t option[8]{0, soc->model, soc->model};

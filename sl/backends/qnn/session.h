@@ -38,6 +38,8 @@ class Session {
   std::string description;
   // How hard the HTP's compiler optimizes, from 1 to 3. 0 leaves that to QNN.
   int optimizationLevel = 0;
+  // QNN's number for the chip that was chosen, or 0 if QNN detects it.
+  uint32_t socModel = 0;
   // Only the HTP has these two, and shared memory only where libcdsprpc.so loads.
   std::unique_ptr<PowerVote> power;
   std::optional<SharedMemoryApi> sharedMemory;

@@ -5,6 +5,7 @@
 #include "backends/timvx/executable.h"
 #include "backends/timvx/faults.h"
 #include "backends/timvx/plugin_loader.h"
+#include "backends/timvx/source/calls.h"
 #include "backends/timvx/view.h"
 #include "base/settings.h"
 
@@ -58,8 +59,9 @@ class VsiDriver : public npu::Driver {
 
   Result<Files> exportGraph(const npu::LoweredGraph& graph,
                             std::string_view format) const override {
-    NNSL_CHECK(format == "nbg", "a VeriSilicon device exports nbg, not ", format);
     const OwnedGraphView view(graph, device_);
+    if (format == "timvx-calls") return describeCalls(view);
+    NNSL_CHECK(format == "nbg", "a VeriSilicon device exports nbg, not ", format);
     const std::lock_guard lock(driverMutex);
     List<uint8_t> binary{};
     NNSL_TRY(callDriver(api_.compileToBinary, &view, &binary));
