@@ -19,6 +19,9 @@ class Progress:
     def finished(self, result: TestResult) -> None:
         """Show a test's result. A second result for a test corrects the first."""
 
+    def advanced(self, done: int, total: int) -> None:
+        """Show how many of a data set's samples are done."""
+
     def confirm(self, plan: Plan) -> bool:
         """Return whether the plan may be carried out, on hardware that nnsl has not changed yet."""
         return False

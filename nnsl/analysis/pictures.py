@@ -1,4 +1,4 @@
-"""A model's graph and its errors, as SVG."""
+"""A model's graph, its layers' errors, and its differences over a data set, as SVG."""
 
 import itertools
 import math
@@ -12,11 +12,15 @@ import jinja2
 from cts_runner.results import printable
 from nnsl.analysis.compare import Comparison
 from nnsl.analysis.explain import Explanation, Row
+from nnsl.analysis.scoring import Evaluation, SampleResult
 from nnsl.core.judge import Deviation
 
 _LOWEST, _HIGHEST = -2, 3  # powers of ten on the plot's axis
 _MAX_UNFOLDED = 24  # operations; a longer chain does not fit on a screen
 _LINE_LENGTH = 42  # characters in a box
+_BIN_DB, _BIN_COUNT = 5, 12  # the bars of signal-to-noise ratios, from 0 dB up
+_MAX_CHANGED_CLASSES = 15
+_BLUE, _AMBER, _RED, _GREEN = "#7aa6d6", "#e8b04a", "#d9483b", "#2f7d4f"
 
 
 def render(name: str, **values: object) -> str:
@@ -113,7 +117,7 @@ def _folded(rows: list[Row]) -> list[list[Row]]:
 
 
 def error_plot(comparison: Comparison, model_name: str = "") -> str:
-    """Plot each layer's error as SVG, as a multiple of its tolerance on a logarithmic axis."""
+    """Plot each layer's error as SVG, as a multiple of its tolerance, and below that its SNR."""
 
     def height(error: Deviation | None) -> float | None:
         if error is None:
@@ -130,5 +134,52 @@ def error_plot(comparison: Comparison, model_name: str = "") -> str:
         it=comparison,
         model_name=model_name,
         heights=heights,
+        ratios=[_snr_height(each.accumulated) for each in comparison.layers],
+        decibels=range(0, _BIN_DB * _BIN_COUNT + 1, 20),
         powers=range(_LOWEST, _HIGHEST + 1),
     )
+
+
+def _snr_height(error: Deviation | None) -> float | None:
+    if error is None or error.snr is None:
+        return None
+    return min(max(error.snr / (_BIN_DB * _BIN_COUNT), 0), 1)
+
+
+def differences_plot(evaluation: Evaluation, model_name: str = "") -> str:
+    """Draw as SVG how far the samples are from the reference, and which classes gain or lose."""
+    results = evaluation.results
+    kinds = [("the same first class", _BLUE), ("another first class", _AMBER)]
+    if evaluation.truth_source:
+        kinds += [("right only on the reference", _RED), ("right only on the device", _GREEN)]
+    elif evaluation.agreement is None:
+        kinds = [("samples", _BLUE)]
+    titles = [f"{at * _BIN_DB}-{(at + 1) * _BIN_DB}" for at in range(_BIN_COUNT)]
+    titles = ["< 0", *titles, f"≥ {_BIN_COUNT * _BIN_DB}", "equal"]
+    counts = [[0] * len(kinds) for _ in titles]
+    for each in results:
+        bar = min(max(each.snr / _BIN_DB + 1, 0), _BIN_COUNT + 1)
+        counts[-1 if each.snr == math.inf else int(bar)][_kind_of(each)] += 1
+    lost = Counter(each.truth for each in results if each.is_lost)
+    gained = Counter(each.truth for each in results if each.is_gained)
+    changes = [
+        (f"{index} {evaluation.labels.get(index or 0, '')}", lost[index], gained[index])
+        for index, _ in (lost + gained).most_common(_MAX_CHANGED_CLASSES)
+    ]
+    return render(
+        "differences.svg.jinja",
+        it=evaluation,
+        model_name=model_name,
+        kinds=kinds,
+        bins=list(zip(titles, counts, strict=True)),
+        tallest=max(map(sum, counts)),
+        changes=changes,
+        longest=max([*lost.values(), *gained.values()], default=0),
+    )
+
+
+def _kind_of(sample: SampleResult) -> int:
+    """Return a sample's position in the legend of `differences_plot`."""
+    if sample.is_lost or sample.is_gained:
+        return 2 if sample.is_lost else 3
+    return int(sample.top[:1] != sample.reference_top[:1])

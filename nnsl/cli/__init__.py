@@ -36,7 +36,9 @@ _SECTIONS = {
     "Work with a model": {
         "models": ["devices", "run"],
         "explain": ["explain"],
-        "analysis": ["compare", "export"],
+        "compare": ["compare"],
+        "evaluation": ["eval"],
+        "analysis": ["export"],
         "bench": ["bench"],
     },
     "Build for a board, and configure Android": {

@@ -16,7 +16,7 @@ from nnsl.analysis.fuzzing import Finding, Generator, Graph, Outcome, Report, Wi
 from nnsl.analysis.fuzzing.campaign import DEFAULT_SHRINK_SECONDS, Source
 from nnsl.analysis.fuzzing.oracle import DEFAULT_STEPS
 from nnsl.analysis.probe import Place, default_device
-from nnsl.cli.analysis import reproducing_command
+from nnsl.cli.compare import reproducing_command
 from nnsl.cli.model_options import (
     Device,
     Driver,

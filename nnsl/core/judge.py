@@ -27,10 +27,13 @@ class Deviation:
 
     `difference` is the largest difference of an element, and `ratio` the largest multiple of the
     tolerance. Both are infinite if the shapes differ, or a NaN or an infinity does not match.
+    `cosine` and `snr`, the signal-to-noise ratio in dB, are those of the real values, if measured.
     """
 
     difference: float
     ratio: float
+    cosine: float | None = None
+    snr: float | None = None
 
     @property
     def is_wrong(self) -> bool:

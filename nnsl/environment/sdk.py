@@ -187,6 +187,15 @@ def timvx_flags() -> list[str]:
     return _timvx_flags(folder, folder)
 
 
+def timvx_variables() -> dict[str, str]:
+    """Return the variables that such a program needs, to simulate the NPU of an i.MX 8M Plus."""
+    return {
+        "VIVANTE_SDK_DIR": str(sdk_folder(Sdk.TIMVX) / _SIMULATOR),
+        "VSIMULATOR_CONFIG": "VIP8000NANOSI_PLUS_PID0X9F",
+        "VSIMULATOR_CONTIGUOUS_SIZE": str(256 << 20),
+    }
+
+
 def _timvx_flags(folder: Path, at_run_time: Path | str) -> list[str]:
     # Unlike a RUNPATH, an RPATH also serves the vendor's libraries, which have none.
     rpath = f"-Wl,--disable-new-dtags,-rpath,{at_run_time}/{_SIMULATOR}/lib"

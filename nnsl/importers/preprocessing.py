@@ -19,6 +19,7 @@ from nnsl.errors import InputError
 from nnsl.importers.metadata import Metadata
 
 _IMAGE_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_AS_ASKED = "as asked"
 _PIXELS = (0.0, 255.0)
 # The gray with which YOLO's letterbox fills the margins.
 _MARGIN = 114
@@ -88,6 +89,11 @@ class Recipe:
     is_guess: bool = False
 
     @property
+    def is_asked(self) -> bool:
+        """Whether the user has said what the values are."""
+        return self.source == _AS_ASKED
+
+    @property
     def image_shape(self) -> tuple[int, int, int] | None:
         """The height, width and channels of the pictures that the input takes, if it takes any."""
         match self.type.shape:
@@ -128,8 +134,8 @@ class Recipe:
         for name, values in (("--mean", self.steps.mean), ("--std", self.steps.std)):
             if len(values) not in (0, 1, reals.shape[-1]):
                 raise InputError(f"{name} has {len(values)} values, for {reals.shape[-1]} channels")
-        mean, std = self.steps.mean or 0, self.steps.std or 1
-        return self.type.quantize((reals - np.float32(mean)) / np.float32(std))
+        mean, std = (np.array(x, np.float32) for x in (self.steps.mean or 0, self.steps.std or 1))
+        return self.type.quantize((reals - mean) / std)
 
     def _fitted(self, image: Image.Image, width: int, height: int) -> Image.Image:
         method = Image.Resampling[self.steps.interpolation.name]
@@ -195,7 +201,7 @@ def recipe_for(
         # PyTorch's means and deviations are for pixels from 0 to 1, and TensorFlow's for 0 to 255.
         is_unit = max(map(abs, asked.std or asked.mean or (1,))) < 1 and any(asked.mean + asked.std)
         steps = replace(steps, range=asked.range or ((0.0, 1.0) if is_unit else _PIXELS))
-        return Recipe(type, steps, "as asked")
+        return Recipe(type, steps, _AS_ASKED)
     if described := _from_metadata(type, steps, metadata):
         return described
     if type.dtype.kind != "f":

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from nnsl.analysis.shrinking.trial import Search, Trial
-from nnsl.analysis.submodels import computed_constants, part_of
+from nnsl.analysis.submodels import part_of
 from nnsl.core.model import Operand, Operation
 
 
@@ -37,14 +37,22 @@ def keeping(trial: Trial, kept: Iterable[int]) -> Trial | None:
     return _computing(trial, indexes, [operand for operand in written if operand in wanted])
 
 
+def exposing(trial: Trial, kept: Sequence[int]) -> Trial:
+    """Return some of a trial's operations as `keeping` does, but with each result as an output."""
+    operations = trial.model.operations
+    return _part(trial, kept, [operand for index in kept for operand in operations[index].outputs])
+
+
 def _computing(trial: Trial, indexes: Iterable[int], outputs: Sequence[Operand]) -> Trial | None:
-    """Return those of the operations that the outputs need. No value changes, so nothing is run."""
-    if not outputs:
-        return None
-    whole = trial.model
-    indexes = _needed(whole.operations, indexes, outputs)
-    operations = [whole.operations[index] for index in indexes]
-    part = part_of(whole, operations, trial.values, outputs, computed_constants(whole))
+    """Return those of the operations that the outputs need."""
+    needed = _needed(trial.model.operations, indexes, outputs)
+    return _part(trial, needed, outputs) if needed else None
+
+
+def _part(trial: Trial, indexes: Sequence[int], outputs: Sequence[Operand]) -> Trial:
+    """No value changes, so nothing has to run."""
+    operations = [trial.model.operations[index] for index in indexes]
+    part = part_of(trial.model, operations, trial.values, outputs, trial.computed_constants)
     values = {
         copy: trial.values[operand]
         for old, new in zip(operations, part.model.operations, strict=True)
@@ -71,7 +79,7 @@ def _with_fewer_operations(trial: Trial, search: Search) -> Trial:
     A pass starts at the front, where a network's tensors are the largest and the slowest to run.
     """
     length = (len(trial.positions) + 1) // 2
-    while length and not search.is_spent:
+    while length:
         start = 0
         while start < (count := len(trial.positions)):
             kept = [*range(start), *range(start + length, count)]

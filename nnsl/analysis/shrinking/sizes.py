@@ -25,7 +25,7 @@ def shrink_sizes(trial: Trial, search: Search) -> Trial:
     has_shrunk = True
     while has_shrunk:
         has_shrunk, position = False, 0
-        while position < len(groups := _groups(trial)) and not search.is_spent:
+        while position < len(groups := _groups(trial)):
             # A fault may lie in a few elements, so if one end of an axis loses it, try the other.
             makers = [
                 partial(_resized, trial, sizes, keeps_end)

@@ -7,8 +7,9 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from nnsl.analysis.submodels import Values, every_value
+from nnsl.analysis.submodels import Values, computed_constants, every_value
 from nnsl.core.cases import Case, encode_cases
 from nnsl.core.model import Array, Model, Operand, Operation
 from nnsl.errors import InputError, LibraryError
@@ -45,6 +46,11 @@ class Trial:
     def job(self) -> tuple[Model, list[Array]]:
         """The model and its inputs, as `Probe.run` takes them."""
         return self.model, self.inputs
+
+    @cached_property
+    def computed_constants(self) -> set[Operand]:
+        """The tensors that stay constants if the operations that write them are removed."""
+        return computed_constants(self.model)
 
     def edited(
         self,
@@ -93,7 +99,10 @@ StillFails = Callable[[Trial], bool]
 
 
 class Search:
-    """Offers trials to `still_fails`, never the same one twice, until the budget is spent."""
+    """Offers trials to `still_fails`, never the same one twice, until the budget is spent.
+
+    `was_cut_short` says whether a trial had to be left out for that reason.
+    """
 
     def __init__(
         self, still_fails: StillFails, most_trials: int = 300, seconds: float = math.inf
@@ -102,11 +111,12 @@ class Search:
         self._most_trials = most_trials
         self._deadline = time.monotonic() + seconds
         self._verdicts: dict[bytes, bool] = {}
+        self.was_cut_short = False
 
     @property
     def is_spent(self) -> bool:
         """Whether no more trials may be offered."""
-        return len(self._verdicts) >= self._most_trials or time.monotonic() > self._deadline
+        return len(self._verdicts) >= self._most_trials or time.monotonic() >= self._deadline
 
     def first_failing(self, *makers: Callable[[], Trial | None]) -> Trial | None:
         """Make each trial in turn, and return the first that still fails.
@@ -115,6 +125,7 @@ class Search:
         """
         for make in makers:
             if self.is_spent:
+                self.was_cut_short = True
                 break
             if (trial := make()) is None:
                 continue
