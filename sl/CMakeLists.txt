@@ -40,6 +40,7 @@ add_subdirectory(backends/cpu/tuned)
 add_subdirectory(backends/npu)
 add_subdirectory(backends/qnn)
 add_subdirectory(backends/timvx)
+add_subdirectory(tflite)
 
 nnsl_sources(sources runtime api)
 add_library(nnsl_api OBJECT ${sources})

@@ -5,8 +5,8 @@ Little is checked here. The support library validates a model when it is compile
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TypeAlias
 
@@ -19,7 +19,18 @@ from nnsl.core.library import CompiledModel, SupportLibrary, own_library
 from nnsl.core.tensors import Array, TensorType, convert_exactly, to_array
 from nnsl.errors import InputError
 
-__all__ = ["MAX_NESTING", "Array", "Input", "Model", "Operand", "Operation", "Origin", "TensorType"]
+__all__ = [
+    "MAX_NESTING",
+    "Array",
+    "Input",
+    "Model",
+    "OpenInputs",
+    "Operand",
+    "Operation",
+    "Origin",
+    "State",
+    "TensorType",
+]
 
 # How deep the subgraphs of IF and WHILE may nest.
 MAX_NESTING = 32
@@ -64,6 +75,40 @@ class Operation:
     origin: Origin | None = None
 
 
+@dataclass(frozen=True)
+class State:
+    """A value that lasts from one call of a compiled model to the next.
+
+    `current` is a constant that holds the initial value, and an operation writes `next`. So a model
+    that is run in any other way gives the results of a first call. Either is None if the model
+    does not read, or does not write, the value.
+    """
+
+    name: str
+    current: Operand | None
+    next: Operand | None
+
+
+@dataclass(frozen=True)
+class OpenInputs:
+    """The axes along which a model's inputs may have other sizes than their present `shapes`.
+
+    `resized` imports the model again, for a shape for each input.
+    """
+
+    shapes: tuple[tuple[int, ...], ...]
+    axes: tuple[frozenset[int], ...]
+    resized: Callable[[Sequence[Sequence[int]]], Model] = field(repr=False)
+
+    def allow(self, shapes: Sequence[Sequence[int]]) -> bool:
+        """Say whether these shapes differ from the present ones only along open axes."""
+        return len(shapes) == len(self.shapes) and all(
+            len(given) == len(own)
+            and all(axis in axes or given[axis] == size for axis, size in enumerate(own))
+            for given, own, axes in zip(shapes, self.shapes, self.axes, strict=True)
+        )
+
+
 # What may be given as an operation's input. Numbers, lists and arrays become constants, a model
 # becomes a subgraph, and None is an omitted operand.
 Input: TypeAlias = "Operand | Model | ArrayLike | None"
@@ -73,7 +118,8 @@ class Model:
     """A graph of NNAPI operations.
 
     Add inputs and operations, set `outputs`, then compile the model and call the result. With
-    `relaxed`, a device may compute float32 with the range and precision of float16.
+    `relaxed`, a device may compute float32 with the range and precision of float16. `states` last
+    between calls, and `open_inputs` lets an imported model take other input shapes.
     """
 
     def __init__(self, *, relaxed: bool = False) -> None:
@@ -82,6 +128,8 @@ class Model:
         self.operations: list[Operation] = []
         self.inputs: list[Operand] = []
         self.outputs: list[Operand] = []
+        self.states: list[State] = []
+        self.open_inputs: OpenInputs | None = None
 
     def operand(self, type: TensorType, name: str = "") -> Operand:
         """Add an operand for an operation to write."""
@@ -145,6 +193,21 @@ class Model:
         With `cache_dir`, the device keeps the compiled model in that folder for the next time.
         """
         return (library or own_library()).compile(self, device, cache_dir=cache_dir)
+
+    def with_open_states(self) -> Model:
+        """Return a copy that takes each state as a further input, and returns it as an output."""
+        opened = {
+            each.current: replace(each.current, value=None) for each in self.states if each.current
+        }
+        model = Model(relaxed=self.relaxed)
+        model.operands = [opened.get(each, each) for each in self.operands]
+        model.operations = [
+            replace(each, inputs=tuple(opened.get(operand, operand) for operand in each.inputs))
+            for each in self.operations
+        ]
+        model.inputs = [*self.inputs, *opened.values()]
+        model.outputs = [*self.outputs, *(each.next for each in self.states if each.next)]
+        return model
 
     def draft(self) -> core.Draft:
         """Return the model in the native module's form."""

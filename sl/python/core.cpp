@@ -10,6 +10,7 @@
 #include "model/serialize.h"
 #include "ops/registry.h"
 #include "python/judge.h"
+#include "python/mapping.h"
 
 namespace py = pybind11;
 
@@ -202,6 +203,7 @@ PYBIND11_MODULE(core, module) {
   using Unlocked = py::call_guard<py::gil_scoped_release>;
   defineError(module);
   nnsl::conformance::defineJudge(module);
+  nnsl::tflite::defineMapping(module);
   module.def("operations", describeOperations);
   module.def("sdk_folder", [](const std::string& name) { return py::bytes(sdkFolder(name)); });
   module.def("hexagon_architecture",

@@ -56,7 +56,8 @@ struct PartRequest {
   // Whether the model also writes the wanted tensors that are constant, so that `constants` stays
   // empty.
   bool writesConstants = false;
-  // Whether a device may compute float32 as float16.
+  // Whether a device may compute float32 as float16. The model is also relaxed if it computes in
+  // float32 only on the way from narrower tensors to narrower ones.
   bool relaxed = false;
 };
 
@@ -72,15 +73,17 @@ class Mapping {
   // Why a node was declined, or an empty string. The text continues a sentence that names the node,
   // as in "needs a constant for input 1".
   const std::string& refusal(size_t node) const;
-  // The name of the resource variable that a node opens, reads or assigns, or an empty string.
-  // TFLite cannot see a variable that the caller keeps, so a caller takes all nodes of a variable
-  // or none. The mapping itself declines all or none.
+  // The name of the resource variable that a node opens, reads, assigns or initializes, or an empty
+  // string. TFLite cannot see a variable that the caller keeps, so a caller takes all nodes that
+  // have one, or none. The mapping itself declines all or none.
   const std::string& variable(size_t node) const;
   // A tensor's dimensions, as inferred.
   const Dims& dims(size_t tensor) const;
   // The value of a tensor that a node computes from constants and shapes alone, in the form in
   // which an operand would hold it. It is null for any other tensor.
   const Bytes* constant(size_t tensor) const;
+  // A tensor as an operand would hold it, with its value if it is constant.
+  Result<Operand> operand(size_t tensor) const;
 
   // Maps some nodes. Any set of nodes will do: a tensor that comes from another node is an input,
   // unless it is constant. So one part of all nodes that were not declined serves to ask a device

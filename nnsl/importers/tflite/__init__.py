@@ -3,55 +3,56 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from bisect import bisect_left
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from nnsl.core.model import Model
+import numpy as np
+
+from nnsl.core.model import Model, Operand, Origin, TensorType
 from nnsl.errors import InputError
-from nnsl.importers.tflite._reading import DamagedFileError
-from nnsl.importers.tflite.partial import PartialModel
+from nnsl.importers.tflite.description import NodeInfo, TensorInfo
+from nnsl.importers.tflite.mapped import MappedFile, Part, Shapes, map_content
+from nnsl.importers.tflite.partial import CUSTOM_OPERATOR, PartialModel, Unimported
 
-if TYPE_CHECKING:
-    from nnsl.importers.tflite.graph import Graph, OperatorError
+__all__ = [
+    "MAX_FILE_BYTES",
+    "MappedFile",
+    "NodeInfo",
+    "Part",
+    "PartialModel",
+    "Shapes",
+    "TensorInfo",
+    "load_tflite",
+    "load_tflite_partly",
+    "map_tflite",
+]
 
 # A FlatBuffer cannot be longer.
 MAX_FILE_BYTES = 2**31
 
 
-def load_tflite(path: str | os.PathLike[str], *, relaxed: bool = False) -> Model:
-    """Read the first subgraph of a .tflite file as an NNAPI model.
+def load_tflite(
+    path: str | os.PathLike[str],
+    *,
+    relaxed: bool = False,
+    signature: str | None = None,
+    shapes: Shapes | None = None,
+) -> Model:
+    """Read a .tflite file as an NNAPI model: the subgraph of `signature`, or else the first one.
 
+    `shapes` resizes inputs, each named by its position, its tensor's name or its signature's name.
     Scalars become tensors of one element, and int64 becomes int32. With `relaxed`, a device may
     compute float32 as float16. A file that cannot be imported is an InputError that says why, and
     that names every kind of operator that is in the way.
     """
-    # The schema package is slow to import, so `import nnsl` leaves it until it is needed.
-    from nnsl.importers.tflite.operators import try_to_convert
-
-    with _opened(Path(path), relaxed) as graph:
-        if errors := [error for node in graph.nodes() if (error := try_to_convert(node))]:
-            raise InputError(_listed(errors))
-        return graph.finish()
+    return map_tflite(path, signature=signature, shapes=shapes).whole(relaxed)
 
 
-def load_tflite_partly(path: str | os.PathLike[str], *, relaxed: bool = False) -> PartialModel:
-    """Read a file as `load_tflite` does, but set aside the operators that cannot be imported."""
-    from nnsl.importers.tflite.operators import convert_or_set_aside
-
-    with _opened(Path(path), relaxed) as graph:
-        unimported = [each for node in graph.nodes() if (each := convert_or_set_aside(node))]
-        model = graph.finish(has_gaps=bool(unimported))
-        return PartialModel(model, unimported, graph.open_axes())
-
-
-@contextmanager
-def _opened(path: Path, relaxed: bool) -> Iterator[Graph]:
-    """Yield a file's graph, and put the file's name into any error about it."""
-    from nnsl.importers.tflite.graph import Graph
-
+def map_tflite(
+    path: str | os.PathLike[str], *, signature: str | None = None, shapes: Shapes | None = None
+) -> MappedFile:
+    """Read a file as `load_tflite` does, but only note which operators cannot be imported."""
+    path = Path(path)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES} bytes")
@@ -59,23 +60,62 @@ def _opened(path: Path, relaxed: bool) -> Iterator[Graph]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if content[4:8] != b"TFL3":
-        raise InputError(f"{path} is not a TFLite model: it lacks the identifier TFL3")
-    try:
-        graph = Graph(content)
-        graph.model.relaxed = relaxed
-        yield graph
-    except DamagedFileError as error:
-        raise InputError(f"{path} is truncated or damaged: {error}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path} is not a TFLite model: {_what_it_is(path, content)}")
+    return map_content(path, content, signature, shapes)
 
 
-def _listed(errors: Sequence[OperatorError]) -> str:
-    """Return one line that has the first error of each kind of operator, and counts the others."""
-    by_name = defaultdict(list)
-    for error in errors:
-        by_name[error.operator].append(error)
-    return "; ".join(
-        f"{first}, like {len(others)} more of its kind" if others else str(first)
-        for first, *others in by_name.values()
-    )
+def load_tflite_partly(
+    path: str | os.PathLike[str],
+    *,
+    relaxed: bool = False,
+    signature: str | None = None,
+    shapes: Shapes | None = None,
+) -> PartialModel:
+    """Read a file as `load_tflite` does, but set aside the operators that cannot be imported."""
+    file = map_tflite(path, signature=signature, shapes=shapes)
+    open_axes = frozenset(axis for index in file.inputs for axis in file.tensors[index].open_axes)
+    declined = [node for node in file.nodes if node.refusal]
+    if not declined:
+        return PartialModel(file.whole(relaxed), [], open_axes)
+    part = file.part((node.position for node in file.nodes if not node.refusal), relaxed=relaxed)
+    model, operands = part.model or Model(relaxed=relaxed), dict(part.operands)
+
+    def operand(tensor: int) -> Operand:
+        return operands.setdefault(tensor, Operand(-1, TensorType.of(np.uint8)))
+
+    model.inputs = [operand(tensor) for tensor in file.inputs]
+    model.outputs = [operand(tensor) for tensor in file.outputs]
+    positions = [each.origin.position if each.origin else -1 for each in model.operations]
+    unimported = [
+        Unimported(
+            Origin(
+                node.position,
+                node.name,
+                CUSTOM_OPERATOR if node.is_custom else f"it {node.refusal}",
+            ),
+            bisect_left(positions, node.position),
+            tuple(operands[tensor] for tensor in node.inputs if tensor in operands),
+            tuple(map(operand, node.outputs)),
+            str(file.tensors[node.outputs[0]]) if node.outputs else "",
+        )
+        for node in declined
+    ]
+    return PartialModel(model, unimported, open_axes)
+
+
+def _what_it_is(path: Path, content: bytes) -> str:
+    # An ONNX file starts with its version as protobuf's field 1, which a text or a message follows.
+    starts_like_onnx = content[:1] == b"\x08" and content[2:3] in (b"\x12", b"\x3a")
+    if starts_like_onnx or path.suffix.lower() == ".onnx":
+        return (
+            "it seems to be ONNX. Convert it with onnx2tf (`onnx2tf -i MODEL.onnx`), or export the "
+            "PyTorch model that it came from with litert-torch"
+        )
+    if content.startswith(b"PK\x03\x04"):
+        return (
+            "it is a zip archive. If it is a MediaPipe task, unzip it and use the .tflite files in "
+            "it; a Keras or PyTorch model must be converted first"
+        )
+    if content.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, for which `git lfs pull` fetches the model"
+    return "it lacks the identifier TFL3"

@@ -4,7 +4,7 @@ Arrays must be contiguous, and are never copied.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -32,6 +32,52 @@ def judge(
 
     The tensor is wrong if the second is above 1. NaN and the infinities match only themselves.
     """
+
+def builtin_operators() -> list[str]:
+    """Return the names of TFLite's built-in operators, by their codes."""
+
+def mapped_operators() -> list[str]:
+    """Return the names of the TFLite operators that the mapping takes in at least one form."""
+
+# Type, shape, scale, zero point, channel scales, channel axis, whether it is omitted, and the bytes
+# of a constant or the draft of a subgraph.
+MappedOperand: TypeAlias = tuple[
+    int, list[int], float, int, list[float], int, bool, NDArray[Any] | MappedDraft | None
+]
+# Operands, operations as (type, inputs, outputs), inputs, outputs, and whether it is relaxed.
+MappedDraft: TypeAlias = tuple[
+    list[MappedOperand], list[tuple[int, list[int], list[int]]], list[int], list[int], bool
+]
+# Tensor, name, input, output, and the bytes of the initial value.
+MappedState: TypeAlias = tuple[int, str, int, int, NDArray[Any]]
+
+class Mapping:
+    """One subgraph of a TFLite file, mapped to NNAPI. sl/tflite/mapping.h has the contract.
+
+    The subgraphs are those of `nnsl.importers.tflite.description`.
+    """
+
+    def __init__(self, subgraphs: list[Any], index: int, /) -> None: ...
+    def node(self, index: int, /) -> tuple[str, str]:
+        """Return why a node is declined, and the variable that it uses. Either may be empty."""
+
+    def tensor(self, index: int, /) -> tuple[list[int], bool]:
+        """Return a tensor's inferred shape, and whether its value was computed from constants."""
+
+    def operand(self, tensor: int, /) -> MappedOperand: ...
+    def part(
+        self,
+        nodes: Sequence[int],
+        outputs: Sequence[int] | None,
+        inputs: Sequence[int],
+        writes_constants: bool,
+        relaxed: bool,
+        /,
+    ) -> tuple[
+        MappedDraft | None, list[int], list[int], list[int], list[MappedState], list[int], list[int]
+    ]:
+        """Return the draft, inputs, outputs, constants and states, and then the two lists that
+        give each operation's node and each operand's tensor."""
 
 class Error(Exception):
     """A failed call. Its arguments are the name of NNAPI's result code, and the cause."""
