@@ -1,7 +1,6 @@
 """The checks of a board. They change nothing on it, and they do not restart adbd as root."""
 
 import io
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,11 +11,13 @@ from devboard.rollback import changes
 from devboard.service import Service
 from devboard.tree import BoardTree
 from nnsl.environment.boards import read_journal
+from nnsl.workflows.doctor._galcore import bound_to_vipcore, check_versions
 from nnsl.workflows.doctor._instances import check_instances
 from nnsl.workflows.doctor._lines import batches
 from nnsl.workflows.doctor._reasoning import LiveBoard, explain
 from nnsl.workflows.doctor._scanner import Scan
 from nnsl.workflows.doctor.finding import Finding, Level
+from nnsl.workflows.doctor.linux import check_linux, survey_of
 from nnsl.workflows.doctor.logs import Signature
 from nnsl.workflows.doctor.qualcomm import check_qualcomm
 from vintf import DeviceManifest, DocumentError, Severity
@@ -26,8 +27,11 @@ from vintf.device import framework_matrices
 # name that a client asks for, and the log keeps them all after the cause is gone.
 # `check_instances` judges the board's present state instead.
 _SUPERSEDED_SIGNATURES = ("A14", "A15", "B3", "I5", "I6", "I7")
-# A release of VeriSilicon's driver and its build number, such as 6.4.11.p2.745085.
-_GALCORE_VERSION = r"(\d+\.\d+\.\d+)(?:\.p\d+)?[.:](\d+)"
+# Linux has no logcat. FastRPC writes to the system's log, which systemd or a syslog daemon keeps.
+_SYSTEM_LOG = """
+journalctl -b -q -n 20000 -o short-unix 2>/dev/null ||
+  cat /var/log/messages /var/log/syslog 2>/dev/null | tail -n 20000
+"""
 
 
 def check_board(
@@ -39,37 +43,61 @@ def check_board(
     `signatures` are searched for in addition to nnsl's own. A check that lacks the permission to
     read a file gives the note "unchecked".
     """
-    properties, tree, deployment = board.properties(), BoardTree(board), Deployment.read(board)
-    logs = board_logs(board)
+    deployment, logs = Deployment.read(board), board_logs(board)
+    of_its_system = _android_checks if board.is_android else _linux_checks
     # These are generators, so each check runs, and may fail, in the loop below.
-    checks = {
-        "the deployed files": _drift(board),
-        "root access": _access(board, properties),
-        "the manifest": _manifest(board, tree, properties, deployment),
-        "the linker": _linker(board, tree, deployment),
-        "galcore": _galcore(board, tree, properties, logs["dmesg"]),
-        "QNN": check_qualcomm(board, properties, environment or {}, deployment),
-    }
+    checks = {"the deployed files": _drift(board)}
+    checks |= of_its_system(board, logs["dmesg"], environment or {}, deployment)
     findings: list[Finding] = []
     for subject, check in checks.items():
         try:
             findings += check
         except (TransferError, DocumentError) as error:
             cause = f"A file cannot be read, so {subject} was not checked."
-            findings.append(Finding("unchecked", str(error), cause, "adb root", Level.NOTE))
+            fix = "adb root" if board.is_android else "log in as root"
+            findings.append(Finding("unchecked", str(error), cause, fix, Level.NOTE))
     if any(each.id == "drift" and each.level is Level.FAULT for each in findings):
         findings = [_after_drift(board, each) for each in findings]
-    return findings + _logged(board, logs, signatures)
+    logged = _logged(board, logs, signatures)
+    if not board.is_android:
+        # The signatures' fixes are worded for Android, and most of their commands work on both.
+        logged = [
+            replace(each, fix=each.fix.replace("adb shell ", "ssh BOARD ")) for each in logged
+        ]
+    return findings + logged
+
+
+def _android_checks(
+    board: Board, kernel_log: str, environment: Mapping[str, str], deployment: Deployment | None
+) -> dict[str, Iterator[Finding]]:
+    properties, tree = board.properties(), BoardTree(board)
+    return {
+        "root access": _access(board, properties),
+        "the manifest": _manifest(board, tree, properties, deployment),
+        "the linker": _linker(board, tree, deployment),
+        "galcore": _galcore(board, tree, properties, kernel_log),
+        "QNN": check_qualcomm(board, properties, environment, deployment),
+    }
+
+
+def _linux_checks(
+    board: Board, kernel_log: str, environment: Mapping[str, str], deployment: Deployment | None
+) -> dict[str, Iterator[Finding]]:
+    survey = survey_of(board, environment, deployment)
+    return {"the NPU": check_linux(survey, kernel_log, environment, deployment)}
 
 
 def board_logs(board: Board) -> dict[str, str]:
-    """Return the texts of logcat, dmesg and the deployed service's log, by name.
+    """Return the texts of logcat or syslog, dmesg and the deployed service's log, by name.
 
-    A log that adbd's user may not read is empty.
+    A log that the user may not read is empty.
     """
     service = Service.deployed_on(board)
-    return {
-        "logcat": board.run(["logcat", "-d", "-v", "epoch"], check=False).text,
+    if board.is_android:
+        system = {"logcat": board.run(["logcat", "-d", "-v", "epoch"], check=False).text}
+    else:
+        system = {"syslog": board.script(_SYSTEM_LOG, check=False).text}
+    return system | {
         "dmesg": board.run(["dmesg"], check=False).text,
         "service": service.log() if service else "",
     }
@@ -183,25 +211,12 @@ def _galcore(
         return
     nodes = board.run(["ls", "/dev/galcore", "/dev/vipcore"], check=False).text.split()
     if nodes == ["/dev/vipcore"]:
-        yield Finding(
-            "vipcore",
-            "there is a /dev/vipcore, and no /dev/galcore",
-            "The NPU is bound to vipcore, VeriSilicon's other kernel driver. It serves VIPLite, "
-            "and libGAL.so and TIM-VX work only with galcore.",
-            "adb shell rmmod vipcore, and insmod the galcore.ko that was built with this kernel",
-        )
+        fix = "adb shell rmmod vipcore, and insmod the galcore.ko that was built with this kernel"
+        yield bound_to_vipcore(fix)
         return
     if not nodes:
         cause = "The NPU's kernel driver is not loaded."
         fix = "adb shell insmod /vendor/lib/modules/galcore.ko"
         yield Finding("galcore", "there is no /dev/galcore", cause, fix)
         return
-    kernel = re.search(f"Galcore version {_GALCORE_VERSION}", kernel_log)
-    user = re.search(rf"\$VERSION\${_GALCORE_VERSION}", (library or b"").decode("latin-1"))
-    if kernel and user and kernel.groups() != user.groups():
-        yield Finding(
-            "galcore-version",
-            f"galcore is {'.'.join(kernel.groups())}, and libGAL.so {'.'.join(user.groups())}",
-            "The kernel driver and the user-space libraries are from different releases.",
-            "nnsl deploy --vendor-lib DIR, with the libraries of galcore's release",
-        )
+    yield from check_versions(kernel_log, (library or b"").decode("latin-1"))

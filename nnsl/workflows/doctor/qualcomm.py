@@ -1,7 +1,8 @@
 """The checks of a Snapdragon board: whether QNN's libraries fit the SoC and can be found.
 
 QNN reaches the Hexagon DSP through two libraries for each Hexagon architecture: a stub, which runs
-on the CPU, and a skeleton, which the DSP loads from the folders in ADSP_LIBRARY_PATH.
+on the CPU, and a skeleton, which the DSP loads from the folders in DSP_LIBRARY_PATH or, if that is
+not set, in ADSP_LIBRARY_PATH.
 """
 
 import posixpath
@@ -9,6 +10,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from devboard import Board
 from devboard.layout import Deployment
@@ -33,6 +35,24 @@ _ENVIRONMENTS = 'for file in /proc/[0-9]*/environ; do cat "$file"; echo; done'
 
 # For each library's file name, the folders that hold it.
 Files = Mapping[str, list[str]]
+
+
+@dataclass(frozen=True)
+class DspSystem:
+    """How Android and Linux differ for QNN's files.
+
+    The DSP always searches `folders`. `sdk_folder` is the one in the SDK's `lib` with the stubs.
+    `copying` is a command with places for a file and a board's folder, and `soc_source` is what
+    names the SoC.
+    """
+
+    folders: tuple[str, ...]
+    sdk_folder: str
+    copying: str
+    soc_source: str
+
+
+_ANDROID = DspSystem(_DSP_FOLDERS, "aarch64-android", "adb push {} {}/", "ro.soc.model")
 
 
 def check_qualcomm(
@@ -69,15 +89,20 @@ def check_qualcomm(
             deployment.qnn_folder,
             posixpath.dirname(deployment.library),
         )
-        yield from _qnn(soc, folder, files, environment, is_ours)
+        yield from check_qnn_files(_ANDROID, soc, folder, files, environment, is_ours)
     for folder in files.get("libhexagon_interface.so", ()):
         yield from _hexagon_delegate(folder, files)
 
 
+def folders_named_in(environment: Mapping[str, str]) -> list[str]:
+    """Return every absolute path in the values of some variables."""
+    words = (word for value in environment.values() for word in re.split("[:;]", value))
+    return [word for word in words if word.startswith("/")]
+
+
 def _find_libraries(board: Board, environment: Mapping[str, str]) -> Files:
     """Search the usual folders, and those that `environment` names, for the DSP's libraries."""
-    words = (word for value in environment.values() for word in re.split("[:;]", value))
-    named = [word for word in words if word.startswith("/")]
+    named = folders_named_in(environment)
     places = ["/data/local/tmp/", "/vendor/lib64/", "/odm/lib64/", *_DSP_FOLDERS, *named]
     found = board.script(_FIND, *places, check=False).text.splitlines()
     folders: dict[str, list[str]] = defaultdict(list)
@@ -93,8 +118,10 @@ def _environment_for(board: Board, folder: str) -> dict[str, str]:
     users = [
         each for each in environments if folder in _split(each.get("LD_LIBRARY_PATH", ""), ":")
     ]
-    shell = {"ADSP_LIBRARY_PATH": board.run(["printenv", "ADSP_LIBRARY_PATH"], check=False).text}
-    return users[-1] if users else shell
+    if users:
+        return users[-1]
+    shell = (line.partition("=") for line in board.run(["printenv"], check=False).text.splitlines())
+    return {name: value for name, _, value in shell}
 
 
 def _split(paths: str, separator: str) -> list[str]:
@@ -110,9 +137,15 @@ def _versions(files: Files, kind: str) -> set[int]:
     }
 
 
-def _qnn(
-    soc: str, folder: str, files: Files, environment: Mapping[str, str], is_ours: bool
+def check_qnn_files(
+    system: DspSystem,
+    soc: str,
+    folder: str,
+    files: Files,
+    environment: Mapping[str, str],
+    is_ours: bool,
 ) -> Iterator[Finding]:
+    """Yield the faults of the stub and the skeleton that the libQnnHtp.so in `folder` needs."""
     try:
         known = [hexagon_architecture(soc)]
     except InputError:
@@ -123,7 +156,7 @@ def _qnn(
     if not known:
         yield Finding(
             "unknown-soc",
-            f"ro.soc.model is {soc or 'not set'}",
+            f"{system.soc_source} is {soc or 'not set'}",
             "nnsl does not know this SoC, so the libraries' Hexagon architecture was not checked "
             "against it.",
             "look up the SoC's architecture in the QNN SDK's table of supported Snapdragon devices",
@@ -133,7 +166,7 @@ def _qnn(
         return
     subject = f"{soc} has Hexagon v{number}" if known else f"the libraries are for v{number}"
     for kind, present, place in (
-        ("Stub", stubs, "aarch64-android"),
+        ("Stub", stubs, system.sdk_folder),
         ("Skel", skeletons, f"hexagon-v{number}/unsigned"),
     ):
         if number not in present:
@@ -145,30 +178,35 @@ def _qnn(
                 f"{word}-architecture",
                 f"{subject}; there is {found}",
                 f"QNN's {word} does not match the SoC's Hexagon architecture.",
-                f"adb push {source} {shlex.quote(folder)}/",
+                system.copying.format(source, shlex.quote(folder)),
             )
     if holders := files.get(f"libQnnHtpV{number}Skel.so"):
         added = [folder] if is_ours else []
-        yield from _search_path(holders, environment.get("ADSP_LIBRARY_PATH", ""), added)
+        yield from _search_path(system, holders, environment, added)
 
 
-def _search_path(holders: list[str], value: str, added: list[str]) -> Iterator[Finding]:
+def _search_path(
+    system: DspSystem, holders: list[str], environment: Mapping[str, str], added: list[str]
+) -> Iterator[Finding]:
     """Yield a fault if the DSP searches none of `holders`, the folders that have the skeleton.
 
-    `value` is that of ADSP_LIBRARY_PATH, and `added` are the folders that the program adds to it.
+    `added` are the folders that the program adds to the search path.
     """
-    if {*holders} & {*_split(value, ";"), *_DSP_FOLDERS, *added}:
+    variable = "DSP_LIBRARY_PATH" if "DSP_LIBRARY_PATH" in environment else "ADSP_LIBRARY_PATH"
+    value = environment.get(variable, "")
+    if {*holders} & {*_split(value, ";"), *system.folders, *added}:
         return
-    wanted = "ADSP_LIBRARY_PATH=" + shlex.quote(";".join([holders[0], *_DSP_FOLDERS]))
-    reason = (
-        "it is split at semicolons, and not at colons"
-        if ":" in value
-        else "the DSP does not search LD_LIBRARY_PATH"
-    )
+    wanted = f"{variable}=" + shlex.quote(";".join([holders[0], *system.folders]))
+    if {*holders} & {*_split(environment.get("ADSP_LIBRARY_PATH", ""), ";")}:
+        reason = "ADSP_LIBRARY_PATH has its folder, but is ignored once DSP_LIBRARY_PATH is set"
+    elif ":" in value:
+        reason = "it is split at semicolons, and not at colons"
+    else:
+        reason = "the DSP does not search LD_LIBRARY_PATH"
     setting = repr(value) if value else "not set"
     yield Finding(
         "skeleton-path",
-        f"the skeleton is in {holders[0]}, and ADSP_LIBRARY_PATH is {setting}",
+        f"the skeleton is in {holders[0]}, and {variable} is {setting}",
         "The skeleton is not on the DSP's search path, so creating the device fails with 14001; "
         f"{reason}.",
         f"export {wanted} before the program starts; `nnsl doctor --env {wanted}` checks that",

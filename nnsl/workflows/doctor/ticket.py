@@ -9,10 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from devboard import Board
+from devboard.layout import Deployment
 from devboard.storage import naming_if_full
 from devboard.tree import BoardTree
 from nnsl.workflows.doctor.board import board_logs
 from nnsl.workflows.doctor.finding import Finding
+from nnsl.workflows.doctor.linux import survey_of
 from vintf import DeviceManifest, ManifestError
 from vintf.linker import GENERATED_CONFIG
 
@@ -37,7 +39,7 @@ def write_ticket(
         files |= _evidence_of(board)
         serials = {
             board.serial.encode(),
-            *(match[2] for match in _LABELLED.finditer(files["properties.txt"])),
+            *(match[2] for match in _LABELLED.finditer(files.get("properties.txt", b""))),
         }
     if log:
         with log.open("rb") as lines:
@@ -59,6 +61,8 @@ def write_ticket(
 
 def _evidence_of(board: Board) -> dict[str, bytes]:
     files = {f"{name}.txt": text.encode() for name, text in board_logs(board).items()}
+    if not board.is_android:
+        return files | {"survey.txt": survey_of(board, {}, Deployment.read(board)).text.encode()}
     commands = {
         "properties": ["getprop"],
         "services": ["service", "list"],
