@@ -1,11 +1,13 @@
 """A soak's course as SVG: one panel for each thing that it watches, over the same time axis."""
 
+import math
 from dataclasses import dataclass
 
 from nnsl.analysis.pictures import render
 from nnsl.analysis.soak import Soak
 
-_HEADROOM = 1.15
+# The upper edge of a panel is one of these times a power of ten, so that its half is round too.
+_ROUND_TOPS = (1, 2, 4, 6, 8, 10)
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,9 @@ class _Panel:
     @property
     def top(self) -> float:
         """The value at the panel's upper edge. The lower edge is 0, so noise looks small."""
-        return max(self.values) * _HEADROOM or 1
+        largest = max(self.values) or 1
+        unit = 10.0 ** math.floor(math.log10(largest))
+        return next((each * unit for each in _ROUND_TOPS if each * unit > largest), 20 * unit)
 
 
 def soak_picture(found: Soak, title: str, faults: list[str]) -> str:
