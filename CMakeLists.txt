@@ -74,6 +74,7 @@ add_subdirectory(sl)
 add_subdirectory(service)
 add_subdirectory(conformance)
 add_subdirectory(probe)
+add_subdirectory(delegate)
 if(NNSL_SANITIZE)
   add_subdirectory(checks)
 endif()
@@ -84,6 +85,6 @@ endif()
 if(NNSL_PYTHON)
   # For `nnsl build`, `nnsl patches` and `nnsl sdk install`, which work without a checkout.
   install(FILES CMakeLists.txt pyproject.toml DESTINATION ${NNSL_PREFIX}/source)
-  install(DIRECTORY conformance patches probe service sl DESTINATION ${NNSL_PREFIX}/source
+  install(DIRECTORY conformance delegate patches probe service sl DESTINATION ${NNSL_PREFIX}/source
           PATTERN cases EXCLUDE PATTERN python EXCLUDE PATTERN __pycache__ EXCLUDE)
 endif()

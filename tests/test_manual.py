@@ -91,7 +91,9 @@ def test_links_lead_somewhere():
 
 
 def test_the_source_files_that_the_manual_names_exist():
-    folders = "benchmarks|checks|conformance|cts_runner|devboard|nnsl|probe|service|sl|tests"
+    folders = (
+        "benchmarks|checks|conformance|cts_runner|delegate|devboard|nnsl|probe|service|sl|tests"
+    )
     texts = {path.name: " ".join(re.findall("`(.*?)`", prose(path))) for path in PAGES.values()}
     texts["NOTICE"] = (PROJECT / "NOTICE").read_text()
     missing = [

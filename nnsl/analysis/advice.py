@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from nnsl.analysis.partitions import Dataflow, Split, Step
-from nnsl.core.model import Operation
-from nnsl.importers.tflite.partial import CUSTOM_OPERATOR
+from nnsl.analysis.partitions import Dataflow, Split
+from nnsl.analysis.placement import Placement, nnapi_placement
+from nnsl.importers.tflite import MappedFile, NodeInfo
 
 # The shapes and numbers in a refusal. Refusals that differ only in these have the same cause.
 _SPECIFICS = re.compile(r"\[[\d, ]*\]|(?<![\w.])\d[\d.e-]*")
+
+_RELAX = "Pass --relaxed, which is allow_fp16 in either delegate"
+_SWITCH = "Load nnsl's delegate (`nnsl path delegate`) instead of TFLite's NNAPI delegate"
 
 Refusals = Sequence[str | None]
 
@@ -20,12 +23,22 @@ class Advice:
     """A `change` that a user can make, and the `operations` that it would move to the device.
 
     `reason` is why the first of them is refused now, and `after` is how the model would be split.
+    `delegate` says for which of the two that holds: "nnapi" for TFLite's, or "nnsl".
     """
 
     reason: str
     operations: list[int]
     after: Split
     change: str = ""
+    delegate: str = "nnapi"
+
+
+@dataclass(frozen=True)
+class Placements:
+    """What each of the two delegates takes."""
+
+    nnapi: Placement
+    nnsl: Placement
 
 
 def cause_of(refusal: str) -> str:
@@ -33,37 +46,117 @@ def cause_of(refusal: str) -> str:
     return _SPECIFICS.sub("", refusal)
 
 
-def advise(
-    flow: Dataflow, refusals: Refusals, when_relaxed: Refusals, open_axes: Collection[int]
-) -> Iterator[Advice]:
-    """Yield the settings that would help, and then the rewrite of the model that would help most.
+def advise_on_model(now: Placement, when_relaxed: Placement) -> Iterator[Advice]:
+    """Yield the setting that would help a model, and then the rewrite that would help most."""
+    if advice := _moving(now, when_relaxed, _RELAX, "nnapi"):
+        yield advice
+    reasons = {at: each for at, each in enumerate(when_relaxed.refusals) if each}
+    yield from _best_rewrite(now, reasons, "nnapi")
 
-    `when_relaxed` are the refusals if float32 may be computed as float16.
+
+def advise_on_file(file: MappedFile, now: Placements, when_relaxed: Placements) -> Iterator[Advice]:
+    """Yield the settings that would help, and then the conversions of the model that would.
+
+    `when_relaxed` is what the delegates take if float32 may be computed as float16.
     """
-    refused = [index for index, refusal in enumerate(refusals) if refusal]
+    open_axes = {axis for index in file.inputs for axis in file.tensors[index].open_axes}
+    for_shapes = _shape_computations(file, now.nnapi.flow) if open_axes else set()
+    if indexes := [at for at in sorted(for_shapes) if now.nnapi.refusals[at]]:
+        fixed = "a fixed batch size" + ("" if open_axes == {0} else " and fixed input shapes")
+        change = f"Convert the model with {fixed}, so that it computes no shapes"
+        fixed_up = nnapi_placement(file, now.nnapi.of_device, cured=for_shapes)
+        yield Advice(now.nnapi.refusals[indexes[0]] or "", indexes, fixed_up.split, change)
+    nnapi = _moving(now.nnapi, when_relaxed.nnapi, _RELAX, "nnapi")
+    nnsl = _moving(now.nnsl, when_relaxed.nnsl, _RELAX, "nnsl")
+    if nnapi:
+        yield nnapi
+    if nnsl and (not nnapi or nnsl.after != nnapi.after):
+        yield nnsl
+    if advice := _moving(now.nnapi, now.nnsl, _SWITCH, "nnsl"):
+        yield advice
+    # What remains is beyond both delegates, so these changes are judged with the abler of them.
+    best = when_relaxed.nnsl
+    left = [
+        node for node in file.nodes if node.position in best.of_device or node.refusal is not None
+    ]
+    for applies, change in _CONVERSIONS:
+        if indexes := [node.position for node in left if applies(file, node, best)]:
+            yield _curing(best, indexes, change, "nnsl")
+            left = [node for node in left if node.position not in indexes]
+    # No change of its operands brings a custom operator, or one that nnsl lacks, to a device.
+    reasons = {
+        node.position: best.of_device[node.position]
+        for node in left
+        if not node.is_custom and node.position in best.of_device
+    }
+    yield from _best_rewrite(best, reasons, "nnsl")
 
-    def advice(change: str, indexes: list[int], reasons: Refusals = refusals) -> Advice:
-        cured = set(indexes)
-        after = flow.split([not each or index in cured for index, each in enumerate(refusals)])
-        return Advice(reasons[indexes[0]] or "", indexes, after, change)
 
-    for_shapes = _shape_computations(flow) if open_axes else set()
-    if indexes := [index for index in refused if index in for_shapes]:
-        fixed = "a fixed batch size" + ("" if set(open_axes) == {0} else " and fixed input shapes")
-        yield advice(f"Convert the model with {fixed}, so that it computes no shapes", indexes)
-    remaining = [index for index in refused if index not in for_shapes]
-    if indexes := [index for index in remaining if not when_relaxed[index]]:
-        yield advice("Pass --relaxed, which is allow_fp16 in TFLite", indexes)
+def _types_of(file: MappedFile, node: NodeInfo) -> set[str]:
+    return {file.tensors[index].type for index in (*node.inputs, *node.outputs) if index >= 0}
+
+
+def _declines_floats(file: MappedFile, node: NodeInfo, placement: Placement) -> bool:
+    """Whether the node computes in float on a device that takes none of this model's floats."""
+
+    def is_float(each: NodeInfo) -> bool:
+        outputs = [file.tensors[index] for index in each.outputs if index >= 0]
+        return any(at.type == "float32" and not at.is_folded for at in outputs)
+
+    if node.is_custom or node.position not in placement.of_device or not is_float(node):
+        return False
+    reason = placement.of_device[node.position]
+    return "float" in reason.lower() and not any(
+        is_float(each) for each in file.nodes if not placement.refusals[each.position]
+    )
+
+
+_CONVERSIONS: list[tuple[Callable[[MappedFile, NodeInfo, Placement], bool], str]] = [
+    (
+        lambda _, node, __: node.is_custom and node.name.startswith("Flex"),
+        "Convert the model without SELECT_TF_OPS, using only TFLite's built-in operators",
+    ),
+    (
+        lambda file, node, _: "complex64" in _types_of(file, node),
+        "Compute the spectrogram in the application, and convert the model from there on",
+    ),
+    (
+        lambda file, node, _: "string" in _types_of(file, node),
+        "Turn the text into numbers in the application, and convert the model from there on",
+    ),
+    (
+        lambda file, node, _: "int16" in _types_of(file, node),
+        "Quantize the model with int8 activations (TFLITE_BUILTINS_INT8) instead of int16",
+    ),
+    (_declines_floats, "Quantize the model to int8, with a representative data set"),
+]
+
+
+def _moving(now: Placement, then: Placement, change: str, delegate: str) -> Advice | None:
+    """Return the advice to go from one placement to another, if the device gains by that."""
+    pairs = enumerate(zip(now.refusals, then.refusals, strict=True))
+    moved = [at for at, (before, after) in pairs if before and not after]
+    if not moved or then.split.refused >= now.split.refused:
+        return None
+    return Advice(now.refusals[moved[0]] or "", moved, then.split, change, delegate)
+
+
+def _curing(now: Placement, indexes: list[int], change: str, delegate: str) -> Advice:
+    cured = set(indexes)
+    after = now.flow.split([taken or at in cured for at, taken in enumerate(now.taken)])
+    return Advice(now.refusals[indexes[0]] or "", indexes, after, change, delegate)
+
+
+def _best_rewrite(now: Placement, reasons: dict[int, str], delegate: str) -> Iterator[Advice]:
     groups: dict[str, list[int]] = defaultdict(list)
-    for index in remaining:
-        if (refusal := when_relaxed[index]) and _can_be_rewritten(flow.steps[index]):
-            groups[cause_of(refusal)].append(index)
+    for index, reason in reasons.items():
+        groups[cause_of(reason)].append(index)
     rewrites = [
-        advice(f"Change the model to avoid this: {when_relaxed[each[0]]}", each, when_relaxed)
+        _curing(now, each, f"Change the model to avoid this: {reasons[each[0]]}", delegate)
         for each in groups.values()
     ]
     if rewrites:
-        yield min(rewrites, key=lambda each: _cost(each.after, takes_none=all(refusals)))
+        yield min(rewrites, key=lambda each: _cost(each.after, takes_none=not any(now.taken)))
 
 
 def _cost(split: Split, takes_none: bool) -> tuple[int, ...]:
@@ -73,25 +166,15 @@ def _cost(split: Split, takes_none: bool) -> tuple[int, ...]:
     return split.partitions, split.crossing_bytes, split.refused
 
 
-def _can_be_rewritten(step: Step) -> bool:
-    """No change of its operands brings a custom operator, or one that NNAPI lacks, to a device."""
-    return isinstance(step, Operation) and not (
-        step.origin and step.origin.withheld == CUSTOM_OPERATOR
-    )
-
-
-def _shape_computations(flow: Dataflow) -> set[int]:
-    """Return the steps that exist only to compute a shape, and the reshapes that use one."""
+def _shape_computations(file: MappedFile, flow: Dataflow) -> set[int]:
+    """Return the operators that exist only to compute a shape, and the reshapes that use one."""
     computing: set[int] = set()
     using: set[int] = set()
-    for index, (step, reads) in enumerate(zip(flow.steps, flow.reads, strict=True)):
-        name = step.origin.name if step.origin else ""
-        variables = [each for each in step.inputs if each.value is None and not each.omitted]
+    for node, reads in zip(file.nodes, flow.reads, strict=True):
+        variables = [at for at in node.inputs if at >= 0 and not file.tensors[at].is_constant]
         from_shapes = [reads.get(each) in computing for each in variables]
-        # One PACK of a size and a constant may have become several operations.
-        is_part_of_one = computing and not variables and isinstance(step, Operation)
-        if name == "SHAPE" or is_part_of_one or (from_shapes and all(from_shapes)):
-            computing.add(index)
-        elif name == "RESHAPE" and any(from_shapes):
-            using.add(index)
+        if node.name == "SHAPE" or (from_shapes and all(from_shapes)):
+            computing.add(node.position)
+        elif node.name == "RESHAPE" and any(from_shapes):
+            using.add(node.position)
     return computing | using

@@ -1,16 +1,18 @@
 """Run a model file once, as `nnsl run` does."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from nnsl.analysis.answers import Answer
+from nnsl.analysis.pipeline import Loading, open_model, split_devices
 from nnsl.analysis.probe import Place, Probe, Stage, open_probe
+from nnsl.analysis.state_file import read_state, write_state
 from nnsl.core.model import Array, Model, Operand
 from nnsl.errors import InputError
 from nnsl.importers import inputs
 from nnsl.importers.labels import read_labels, why_labels_do_not_fit
 from nnsl.importers.preprocessing import Preprocessing
-from nnsl.importers.tflite import load_tflite
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Output:
 class Inference:
     """The result of one run. `on_cpu` names the operations that a split left to nnsl-cpu.
 
+    `in_litert` names the operators that it left to LiteRT. `stateful` says that the model has
+    variables, and `other_signatures` are those of its signatures that did not run.
     `preprocessing` says how the image became the input, if there was one.
     """
 
@@ -43,6 +47,9 @@ class Inference:
     run_seconds: float
     on_cpu: list[str]
     preprocessing: str | None = None
+    in_litert: list[str] = field(default_factory=list)
+    stateful: bool = False
+    other_signatures: list[str] = field(default_factory=list)
 
 
 def run_model(
@@ -56,42 +63,85 @@ def run_model(
     split: bool = False,
     relaxed: bool = False,
     preprocessing: Preprocessing | None = None,
+    signature: str | None = None,
+    shapes: Sequence[str] = (),
+    state: Path | None = None,
+    reset: bool = False,
 ) -> Inference:
     """Run a .tflite file once on a device.
 
     The image and then `input_files` give one input each; with neither, the inputs are seeded noise.
-    With `split`, nnsl-cpu runs the operations that the device declines.
+    With `split`, nnsl-cpu runs the operations that the device declines, and LiteRT the operators
+    that cannot be imported. `signature` and `shapes` are as for --signature and --shape. The
+    model's variables start from the file `state`, unless it is missing or `reset` is set, and
+    end up there.
     """
-    model = load_tflite(path, relaxed=relaxed)
-    recipe = inputs.image_recipe(model, path, image, preprocessing)
-    arrays = inputs.model_inputs(model, image, input_files, recipe)
+    if reset and not state:
+        raise InputError("--reset goes with --state; without that, every run starts afresh")
+    pipeline = open_model(path, Loading(signature, shapes, relaxed, split), image, input_files)
+    if state and not pipeline.has_state:
+        raise InputError(f"{path} has no variables for --state to keep")
+    # A reset too reads the file first, so that it never replaces a file of another kind.
+    variables = read_state(state) if state else None
+    if variables and reset:
+        variables.clear()
+    recipe = inputs.image_recipe(pipeline.outline, path, image, preprocessing)
+    arrays = inputs.model_inputs(pipeline.outline, image, input_files, recipe)
     names = read_labels(labels) if labels else {}
     place = place or Place()
     with open_probe(place, device) as probe:
-        on_cpu = _declined(probe, model, device) if split else []
-        if on_cpu and place.driver:
-            raise InputError(
-                f"{device} declines {on_cpu[0]}, and --driver has no CPU to --split to"
-            )
-        (answer,) = probe.run([(model, arrays)], [device, "nnsl-cpu"] if on_cpu else [device])
-    if answer.stage is Stage.DECLINED and not split:
-        advice = "`nnsl explain` shows which" if place.driver else "--split leaves it to nnsl-cpu"
-        if "the model is not relaxed" in answer.failure:
-            advice = "--relaxed allows that"
-        raise InputError(f"{answer.failure}; {advice}")
-    if answer.failure:
-        raise answer.error()
-    outputs = [_describe(*pair, names) for pair in zip(model.outputs, answer.outputs, strict=True)]
+        runner = _PieceRunner(probe, device, place, split)
+        (results,) = pipeline.run([arrays], runner.execute, variables)
+    outputs = [_describe(*pair, names) for pair in zip(pipeline.outputs, results, strict=True)]
     is_classifier = len(outputs) == 1 and outputs[0].top
     if labels and is_classifier and (why := why_labels_do_not_fit(names, outputs[0].values.size)):
         raise InputError(f"{labels} {why}")
-    prepared = str(recipe) if recipe else None
-    return Inference(outputs, answer.compile_seconds, answer.run_seconds, on_cpu, prepared)
+    if state and variables is not None:
+        write_state(state, variables)
+    return Inference(
+        outputs,
+        sum(each.compile_seconds for each in runner.answers),
+        sum(each.run_seconds for each in runner.answers) + pipeline.litert_seconds,
+        runner.on_cpu,
+        str(recipe) if recipe else None,
+        pipeline.in_litert,
+        pipeline.has_state,
+        [key for key in pipeline.file.signatures if key != pipeline.file.signature],
+    )
 
 
-def _declined(probe: Probe, model: Model, device: str) -> list[str]:
-    answers = zip(model.operations, probe.refusals(model, device), strict=True)
-    return [operation.type.name for operation, refusal in answers if refusal]
+@dataclass
+class _PieceRunner:
+    """Runs each piece of a model through the probe, and notes where and for how long it ran."""
+
+    probe: Probe
+    device: str
+    place: Place
+    split: bool
+    answers: list[Answer] = field(default_factory=list)
+    on_cpu: list[str] = field(default_factory=list)
+
+    def execute(self, model: Model, samples: Sequence[Sequence[Array]]) -> list[list[Array]]:
+        """Return a piece's outputs for each list of inputs."""
+        devices = [self.device]
+        if self.split:
+            devices, declined = split_devices(self.probe, model, self.device, self.place)
+            self.on_cpu += declined
+        answers = self.probe.run([(model, each) for each in samples], devices)
+        for answer in answers:
+            if answer.stage is Stage.DECLINED and not self.split:
+                raise InputError(f"{answer.failure}; {self._cure(answer.failure)}")
+            if answer.failure:
+                raise answer.error()
+        self.answers += answers
+        return [answer.outputs for answer in answers]
+
+    def _cure(self, failure: str) -> str:
+        if "the model is not relaxed" in failure:
+            return "--relaxed allows that"
+        if self.place.driver:
+            return "`nnsl explain` shows which"
+        return "--split leaves it to nnsl-cpu"
 
 
 def _describe(operand: Operand, values: Array, names: Mapping[int, str]) -> Output:

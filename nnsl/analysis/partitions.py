@@ -1,13 +1,13 @@
 """How TFLite divides a graph between a device and its own CPU kernels."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from nnsl.core.model import Operand, Operation, TensorType
-from nnsl.importers.tflite.partial import Unimported
+from nnsl.importers.tflite import MappedFile
+from nnsl.importers.tflite.ports import byte_size
 
-Step = Operation | Unimported
+# TFLite keeps the order of these operators, and of all that touch a resource such as a variable.
+_WITH_SIDE_EFFECTS = ("IF", "WHILE", "CALL_ONCE")
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,51 @@ class Split:
     refused: int
 
 
-class Dataflow:
-    """Which step reads from which. The steps must be in running order, as after an import.
+@dataclass(frozen=True)
+class Step:
+    """An operator or an operation, with the numbers of the tensors that it reads and writes."""
 
-    `shapes` has the shape of any tensor whose type leaves it open.
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    has_side_effects: bool = False
+
+
+class Dataflow:
+    """Which step reads from which. The steps must be in running order.
+
+    `sizes` has the bytes of each tensor that a run would copy. A step does not wait for those
+    inputs that are in `ready`.
     """
 
-    def __init__(self, steps: Sequence[Step], shapes: Mapping[Operand, tuple[int, ...]]) -> None:
-        writers = {operand: index for index, each in enumerate(steps) for operand in each.outputs}
+    def __init__(
+        self, steps: Sequence[Step], sizes: Mapping[int, int], ready: Collection[int] = ()
+    ) -> None:
+        writers = {tensor: index for index, each in enumerate(steps) for tensor in each.outputs}
         self.steps = steps
         self.reads = [
-            {operand: writers[operand] for operand in each.inputs if operand in writers}
-            for each in steps
+            {
+                tensor: writers[tensor]
+                for tensor in each.inputs
+                if writers.get(tensor, index) < index and tensor not in ready
+            }
+            for index, each in enumerate(steps)
         ]
-        self._shapes = shapes
+        self._sizes = sizes
 
-    def type_of(self, operand: Operand) -> TensorType:
-        """Return an operand's type, with its shape filled in where that is known."""
-        return operand.type.reshaped(self._shapes.get(operand, operand.type.shape))
+    @staticmethod
+    def of_file(file: MappedFile, ready: Collection[int] = ()) -> "Dataflow":
+        """Return the dataflow of a TFLite file's operators."""
+        steps = []
+        for node in file.nodes:
+            inputs, outputs = ([at for at in ats if at >= 0] for ats in (node.inputs, node.outputs))
+            uses_resource = any(file.tensors[at].type == "resource" for at in (*inputs, *outputs))
+            steps.append(Step(inputs, outputs, uses_resource or node.name in _WITH_SIDE_EFFECTS))
+        sizes = {
+            index: byte_size(tensor)
+            for index, tensor in enumerate(file.tensors)
+            if not tensor.is_folded
+        }
+        return Dataflow(steps, sizes, ready)
 
     def partition(self, taken: Sequence[bool]) -> list[int]:
         """Return the number of each step's partition, if the device takes the marked ones.
@@ -49,25 +76,34 @@ class Dataflow:
         the first step. A step joins the first one on its side that has all its inputs.
         """
         numbers: list[int] = []
-        for is_taken, reads in zip(taken, self.reads, strict=True):
+        last_effect = 0
+        for step, is_taken, reads in zip(self.steps, taken, self.reads, strict=True):
             earliest = max((numbers[writer] for writer in reads.values()), default=0)
+            if step.has_side_effects:
+                earliest = max(earliest, last_effect)
             needs_even = is_taken == taken[0]
             is_even = earliest % 2 == 0
             numbers.append(earliest if is_even == needs_even else earliest + 1)
+            if step.has_side_effects:
+                last_effect = numbers[-1]
         return numbers
+
+    def groups(self, taken: Sequence[bool]) -> list[list[int]]:
+        """Return the steps of each partition, of either side, in the order in which they run."""
+        numbers = self.partition(taken)
+        groups: list[list[int]] = [[] for _ in range(max(numbers, default=-1) + 1)]
+        for index, number in enumerate(numbers):
+            groups[number].append(index)
+        return groups
 
     def split(self, taken: Sequence[bool]) -> Split:
         """Return how the model is divided if the device takes the marked steps."""
         crossing = {
-            operand: self.type_of(operand)
+            tensor
             for is_taken, reads in zip(taken, self.reads, strict=True)
-            for operand, writer in reads.items()
+            for tensor, writer in reads.items()
             if taken[writer] != is_taken
         }
-        on_device = {
-            number
-            for number, is_taken in zip(self.partition(taken), taken, strict=True)
-            if is_taken
-        }
-        size = sum(math.prod(each.shape) * each.dtype.itemsize for each in crossing.values())
-        return Split(len(on_device), size, taken.count(False))
+        count = sum(taken[group[0]] for group in self.groups(taken))
+        size = sum(self._sizes.get(tensor, 0) for tensor in crossing)
+        return Split(count, size, list(taken).count(False))

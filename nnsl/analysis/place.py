@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from devboard import Board, BoardError
 from devboard.bundle import Bundle
@@ -98,6 +98,22 @@ def prepared(place: Place, device: str) -> Iterator[tuple[Board | None, str, Pro
     finally:
         with suppress(BoardError):
             board.run(["rm", "-rf", folder])
+
+
+def delegate_at(place: Place, board: Board | None, folder: str, library: str) -> str:
+    """Return the path of nnsl's TFLite delegate at a place that is `prepared`.
+
+    A board gets one pushed into `folder`, unless it has one beside its deployed `library`.
+    """
+    own = binary_path(Binary.DELEGATE)
+    if board is None:
+        return str(own)
+    deployed = str(PurePosixPath(library).with_name(own.name))
+    if board.run(["test", "-f", deployed], check=False).status == 0:
+        return deployed
+    if (delegate := _fitting_bundle(board, place, "").delegate) is None:
+        raise BundleError(f"{place.bundle} has no delegate: run `nnsl build` again")
+    return _push(board, folder, delegate)
 
 
 def with_advice_for_a_board(reason: str, device: str, serial: str) -> str:

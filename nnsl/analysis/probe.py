@@ -100,17 +100,19 @@ class Probe:
 
     def refusals(self, model: Model, device: str) -> list[str | None]:
         """Return, for each operation, why the device does not support it, or None."""
-        (answer,) = self._answers("ask", [(model, [None] * len(model.inputs))], [device])
+        (answer,) = self.refusals_of_each([model], device)
         if isinstance(answer, Answer):
             raise answer.error()
-        return read_refusals(answer, model)
+        return answer
 
-    def building_errors(self, models: Sequence[Model], device: str) -> list[str | None]:
-        """Return, for each model, why the library finds it invalid, or None."""
+    def refusals_of_each(
+        self, models: Sequence[Model], device: str
+    ) -> list[list[str | None] | Answer]:
+        """Return `refusals` for each model, or how the question about it failed."""
         jobs = [(model, [None] * len(model.inputs)) for model in models]
         return [
-            each.failure if isinstance(each, Answer) and each.stage is Stage.BUILDING else None
-            for each in self._answers("ask", jobs, [device])
+            answer if isinstance(answer, Answer) else read_refusals(answer, model)
+            for model, answer in zip(models, self._answers("ask", jobs, [device]), strict=True)
         ]
 
     def run(self, jobs: Sequence[Job], devices: Sequence[str]) -> list[Answer]:
@@ -132,7 +134,7 @@ class Probe:
     def time(
         self,
         job: tuple[Model, Sequence[Array]],
-        device: str,
+        device: str | Sequence[str],
         *,
         warm_ups: int = 0,
         runs: int = 0,
@@ -143,12 +145,14 @@ class Probe:
         """Compile a model in a fresh process and run it once, then warm up, then time `runs` runs.
 
         Warming up and timing each stop early after `seconds`. With `measures_steps`, the trace gets
-        each operation's time. `cache` is a folder for the compilation cache.
+        each operation's time. `cache` is a folder for the compilation cache. Several devices
+        share the model.
         """
         verb = f"time,{warm_ups},{runs},{round(seconds * 1e3)},{int(measures_steps)}"
         if cache:
             verb += f",{cache}"
-        (answer,) = self._answers(verb, [job], [device], timed_seconds=2 * seconds)
+        devices = [device] if isinstance(device, str) else device
+        (answer,) = self._answers(verb, [job], devices, timed_seconds=2 * seconds)
         if isinstance(answer, Answer):
             raise answer.error()
         return read_timings(answer)

@@ -13,8 +13,10 @@ from devboard.storage import write_atomically
 from nnsl.analysis import bench as timing
 from nnsl.analysis.benchmark_model import FallbackError, ToolResult, run_tool
 from nnsl.analysis.overwriting import check_not_overwritten
+from nnsl.analysis.pipeline import Loading, counted, open_model
 from nnsl.analysis.probe import DEFAULT_SECONDS, Place, default_device
 from nnsl.analysis.soak import DEFAULT_MAX_GROWTH
+from nnsl.analysis.split_bench import SplitBenchmark, bench_split
 from nnsl.cli._soak import SoakJob
 from nnsl.cli.model_options import (
     MAX_LISTED_OPERATIONS,
@@ -29,12 +31,14 @@ from nnsl.cli.model_options import (
     OnBoard,
     Relaxed,
     RunTimeout,
+    Shapes,
+    Signature,
+    Split,
 )
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.cli.status import ExitStatus
 from nnsl.errors import InputError
 from nnsl.importers.inputs import model_inputs
-from nnsl.importers.tflite import load_tflite
 
 commands = typer.Typer()
 
@@ -85,13 +89,19 @@ def bench(
         float | None,
         Option(min=0, help="Fail a soak whose runs slow down by more than this share."),
     ] = None,
+    uses_delegate: Annotated[
+        bool, Option("--delegate", help="Let benchmark_model load nnsl's delegate, not use NNAPI.")
+    ] = False,
+    split: Split = False,
+    signature: Signature = None,
+    shapes: Shapes = None,
 ) -> None:
     """Time a model on a device: its compilation, its runs and each operation."""
     check_not_overwritten([model, image, library, *(files or ())], [trace, plot])
     if soak is None and (plot or max_drift is not None):
         raise InputError("--plot and --max-drift go with --soak")
-    if soak is not None and (tool or trace):
-        raise InputError("--benchmark-model and --trace do not go with --soak")
+    if soak is not None and (tool or trace or split):
+        raise InputError("--benchmark-model, --trace and --split do not go with --soak")
     place = Place(library, serial, timeout, bundle, driver)
     device = device or default_device(place)
     plan = timing.Plan(warm_up, runs, seconds)
@@ -99,7 +109,18 @@ def bench(
         if trace or image or files:
             raise InputError("--trace, --image and --input do not go with --benchmark-model")
         try:
-            result = run_tool(tool, model, device, place, plan, relaxed=relaxed, flags=flags or ())
+            result = run_tool(
+                tool,
+                model,
+                device,
+                place,
+                plan,
+                relaxed=relaxed,
+                flags=flags or (),
+                uses_delegate=uses_delegate,
+                signature=signature,
+                shapes=shapes or (),
+            )
         except FallbackError as error:
             typer.echo(printable(f"nnsl: {error}"), err=True)
             raise typer.Exit(ExitStatus.FAILED) from None
@@ -108,23 +129,57 @@ def bench(
         else:
             _print_tool(result, device)
         return
-    if flags:
-        raise InputError(f"{flags[0]} is for benchmark_model: name it with --benchmark-model")
-    loaded = load_tflite(model, relaxed=relaxed)
-    inputs = model_inputs(loaded, image, files or ())
+    if flags or uses_delegate:
+        option = flags[0] if flags else "--delegate"
+        raise InputError(f"{option} is for benchmark_model: name it with --benchmark-model")
+    pipeline = open_model(
+        model, Loading(signature, shapes or (), relaxed, split), image, files or ()
+    )
+    given = model_inputs(pipeline.outline, image, files or ())
+    if split and (shared := bench_split(pipeline, given, device, place, plan)):
+        _report_split(shared, pipeline.in_litert, device, as_json)
+        if trace:
+            typer.echo("nnsl: a split model has no trace, so none is written", err=True)
+        return
+    piece = pipeline.only_piece(given)
+    loaded, inputs = piece.model, piece.inputs
     if soak is not None:
         job = SoakJob(soak, max_growth, max_drift, plot, model.name, as_json)
         raise typer.Exit(job.run(loaded, inputs, device, place))
     found = timing.bench(loaded, inputs, device, place, plan)
     if as_json:
-        document = asdict(found) | {"percentiles": found.percentiles()}
-        del document["profile"]
-        print_json({"device": device} | document)
+        print_json({"device": device} | _document(found))
     else:
         _print_operations(found, len(loaded.operations), lists_all)
         _print_times(found, device)
     if trace:
         write_atomically(trace, json.dumps(timing.perfetto_trace(found, device)))
+
+
+def _document(found: timing.Benchmark) -> dict[str, object]:
+    document = asdict(found) | {"percentiles": found.percentiles()}
+    del document["profile"]
+    return document
+
+
+def _report_split(found: SplitBenchmark, in_litert: list[str], device: str, as_json: bool) -> None:
+    if as_json:
+        on_cpu = [name for piece in found.pieces for name in piece.on_cpu]
+        shares = {"on_cpu": on_cpu, "in_litert": in_litert, "litert_seconds": found.litert_seconds}
+        pieces = [asdict(each) for each in found.pieces]
+        print_json({"device": device, **_document(found.total), **shares, "pieces": pieces})
+        return
+    print("The model is split. Its parts are timed apart, without the copies between them:")
+    for number, piece in enumerate(found.pieces):
+        helped = f", of which nnsl-cpu ran {counted(piece.on_cpu)}" if piece.on_cpu else ""
+        ran = f"piece {number}: {piece.operations} operation(s){helped}"
+        print(f"{piece.seconds * 1e3:10.3f} ms  {ran}")
+    if in_litert:
+        ran = f"LiteRT, on this machine: {counted(in_litert)}"
+        print(printable(f"{found.litert_seconds * 1e3:10.3f} ms  {ran}"))
+    print(f"Cold start: {_start_times(found.total.cold)}")
+    times = _listed(found.total.percentiles())
+    print(f"{device} and the CPU, {len(found.total.run_seconds)} runs, in ms: {times}")
 
 
 def _listed(times: dict[str, float]) -> str:

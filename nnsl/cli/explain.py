@@ -26,11 +26,18 @@ from nnsl.cli.model_options import (
     ModelFile,
     OnBoard,
     Relaxed,
+    Shapes,
+    Signature,
 )
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.importers.tflite import load_tflite_partly
+from nnsl.importers.tflite.ports import read_shapes
 
 commands = typer.Typer()
+
+_DELEGATES = {"nnapi": "TFLite's NNAPI delegate", "nnsl": "nnsl's delegate"}
+# The default of the NNAPI delegate's max_number_delegated_partitions. benchmark_model lifts it.
+_PARTITIONS_IN_AN_APP = 3
 
 
 @commands.command()
@@ -45,12 +52,17 @@ def explain(
     driver: Driver = False,
     bundle: FromBundle = None,
     lists_all: EveryOperation = False,
+    signature: Signature = None,
+    shapes: Shapes = None,
 ) -> None:
     """Show which operations a device supports, why not the others, and how the model is split."""
     check_not_overwritten([model, library], [picture])
     place = Place(library, serial, bundle=bundle, driver=driver)
     device = device or default_device(place)
-    found = explaining.explain(load_tflite_partly(model, relaxed=relaxed), device, place)
+    loaded = load_tflite_partly(
+        model, relaxed=relaxed, signature=signature, shapes=read_shapes(shapes or ())
+    )
+    found = explaining.explain(loaded, device, place)
     if picture:
         write_atomically(picture, graph_picture(found, model.name))
     if as_json:
@@ -58,31 +70,42 @@ def explain(
         return
     is_short = lists_all or len(found.rows) <= MAX_LISTED_OPERATIONS
     for line in (*(_by_operation if is_short else _by_kind)(found), *_conclusion(found)):
-        print(printable(line))
+        print(printable(line.rstrip()))
 
 
-def _where(row: Row, device: str) -> str:
-    return f"the CPU: {row.refusal}" if row.refusal else device
+def _reasons(row: Row) -> str:
+    """Say why a row stays on the CPU. If nnsl's delegate has a reason, that is the deeper one."""
+    return row.nnsl_refusal or row.refusal or ""
+
+
+def _parts(rows: Sequence[Row]) -> str:
+    """Return the two columns that give some rows' partitions under each delegate."""
+    nnapi = "CPU" if rows[0].refusal else _some(sorted({row.partition for row in rows}))
+    own = sorted({row.nnsl_partition or 0 for row in rows})
+    return f"{nnapi:<11} {'CPU' if rows[0].nnsl_refusal else _some(own):<11} "
+
+
+_PARTS_HEADING = f"{'NNAPI part':<12}{'nnsl part':<12}why on the CPU"
 
 
 def _by_operation(found: Explanation) -> Iterator[str]:
-    yield f"{'#':>4} {'operation':<29}{'output':<28}{'part':>4}  runs on"
+    yield f"{'#':>4} {'operator':<29}{'output':<28}{_PARTS_HEADING}"
     for row in found.rows:
-        where = _where(row, found.device)
-        yield f"{row.index:4} {row.type:<28} {row.output:<28}{row.partition:4}  {where}"
+        yield f"{row.index:4} {row.type:<28} {row.output:<27} {_parts([row])}{_reasons(row)}"
 
 
 def _by_kind(found: Explanation) -> Iterator[str]:
-    """Yield a line for all operations of one type that run in one place for one reason."""
-    kinds: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    """Yield a line for all operators of one type that run in one place for one reason."""
+    kinds: dict[object, list[Row]] = defaultdict(list)
     for row in found.rows:
-        kinds[row.type, cause_of(row.refusal or "")].append(row)
-    yield f"{'count':>5} {'operation':<29}{'first':>5}  {'parts':<12}runs on"
-    for rows in sorted(kinds.values(), key=lambda each: each[0].refusal is not None):
-        first, parts = rows[0], _some(sorted({row.partition for row in rows}))
-        where = _where(first, found.device)
-        yield f"{len(rows):5} {first.type:<29}{first.index:5}  {parts:<11} {where}"
-    yield "--all lists each operation."
+        kinds[row.type, bool(row.refusal), bool(row.nnsl_refusal), cause_of(_reasons(row))].append(
+            row
+        )
+    yield f"{'count':>5} {'operator':<29}{'first':>5}  {_PARTS_HEADING}"
+    for rows in sorted(kinds.values(), key=lambda each: bool(_reasons(each[0]))):
+        first = rows[0]
+        yield f"{len(rows):5} {first.type:<29}{first.index:5}  {_parts(rows)}{_reasons(first)}"
+    yield "--all lists each operator."
 
 
 def _some(numbers: Sequence[int]) -> str:
@@ -95,13 +118,21 @@ def _conclusion(found: Explanation) -> Iterator[str]:
     def described(split: Split) -> str:
         count = len(found.rows)
         return (
-            f"{count - split.refused} of {count} operations in {split.partitions} partition(s), "
+            f"{count - split.refused} of {count} operators in {split.partitions} partition(s), "
             f"and {split.crossing_bytes} bytes cross to or from the CPU"
         )
 
-    yield f"{found.device} takes {described(found.split)}."
+    own = found.nnsl_split or found.split
+    yield f"Through {_DELEGATES['nnapi']}, {found.device} takes {described(found.split)}."
+    if found.split.partitions > _PARTITIONS_IN_AN_APP:
+        yield (
+            f"  An app gets only the {_PARTITIONS_IN_AN_APP} largest, "
+            "unless it raises max_number_delegated_partitions."
+        )
+    yield f"Through {_DELEGATES['nnsl']}, {found.device} takes {described(own)}."
     for advice in found.changes:
         yield f"{advice.change}."
-        yield f"  It could then take {described(advice.after)}."
-    if found.split.refused and not found.changes:
-        yield "The rest is left to TFLite's own CPU kernels."
+        through = _DELEGATES[advice.delegate]
+        yield f"  Through {through} it could then take {described(advice.after)}."
+    if own.refused:
+        yield "The rest is left to TFLite's own CPU kernels. `nnsl run` needs --split for it."

@@ -16,6 +16,24 @@ InputFiles = Annotated[
     list[Path] | None, Option("--input", help="A .npy or raw file for the next input. May repeat.")
 ]
 Relaxed = Annotated[bool, Option("--relaxed", help="Let float32 be computed as float16.")]
+Split = Annotated[
+    bool,
+    Option(
+        "--split",
+        help="Run on nnsl-cpu what the device declines, and in LiteRT what cannot be imported.",
+    ),
+]
+Signature = Annotated[
+    str | None, Option(help="Use this signature of the model instead of its first.")
+]
+Shapes = Annotated[
+    list[str] | None,
+    Option(
+        "--shape",
+        metavar="[NAME=]SIZES",
+        help="Resize the next input, or a named one, as in 1,16000. May repeat.",
+    ),
+]
 EveryOperation = Annotated[bool, Option("--all", help="List each operation of a big model too.")]
 RunTimeout = Annotated[
     float, Option(min=1, help="Stop a compilation or a run that takes more seconds than this.")

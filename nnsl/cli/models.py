@@ -1,7 +1,6 @@
 """`nnsl devices` and `nnsl run`."""
 
 import os
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from cts_runner.results import printable
 from devboard.storage import replacing
 from nnsl.analysis.inference import Inference, Output, run_model
 from nnsl.analysis.overwriting import check_not_overwritten
+from nnsl.analysis.pipeline import counted
 from nnsl.analysis.probe import Place, default_device, open_probe
 from nnsl.cli import image_options
 from nnsl.cli.model_options import (
@@ -25,6 +25,9 @@ from nnsl.cli.model_options import (
     ModelFile,
     OnBoard,
     Relaxed,
+    Shapes,
+    Signature,
+    Split,
 )
 from nnsl.cli.options import Json, print_json
 
@@ -86,9 +89,7 @@ def run(
         Path | None, typer.Option(help="A text file with one class on each line.")
     ] = None,
     save: Annotated[Path | None, typer.Option(help="Write the outputs to this .npz file.")] = None,
-    split: Annotated[
-        bool, typer.Option("--split", help="Run on nnsl-cpu what the device declines.")
-    ] = False,
+    split: Split = False,
     relaxed: Relaxed = False,
     library: Library = None,
     serial: OnBoard = None,
@@ -103,11 +104,19 @@ def run(
     crop: image_options.Crop = None,
     bgr: image_options.Bgr = False,
     interpolation: image_options.Filter = image_options.Interpolation.BICUBIC,
+    signature: Signature = None,
+    shapes: Shapes = None,
+    state: Annotated[
+        Path | None, typer.Option(help="Keep the model's variables in this file between runs.")
+    ] = None,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Start from the initial variables, not from --state.")
+    ] = False,
 ) -> None:
     """Run a model once. Without an image or inputs, it runs on seeded noise."""
     if save and not save.name.endswith(".npz"):
         save = Path(f"{save}.npz")
-    check_not_overwritten([model, image, labels, library, *(files or ())], [save])
+    check_not_overwritten([model, image, labels, library, *(files or ())], [save, state])
     place = Place(library, serial, bundle=bundle, driver=driver)
     device = device or default_device(place)
     result = run_model(
@@ -119,6 +128,10 @@ def run(
         place=place,
         split=split,
         relaxed=relaxed,
+        signature=signature,
+        shapes=shapes or (),
+        state=state,
+        reset=reset,
         preprocessing=image_options.preprocessing(
             value_range, mean, std, layout, letterbox, crop, bgr, interpolation
         ),
@@ -129,10 +142,16 @@ def run(
     if as_json:
         times = {"compile_seconds": result.compile_seconds, "run_seconds": result.run_seconds}
         outputs = [_output_document(output) for output in result.outputs]
-        facts = {"on_cpu": result.on_cpu, "preprocessing": result.preprocessing}
+        split_off = {"on_cpu": result.on_cpu, "in_litert": result.in_litert}
+        facts = {**split_off, "preprocessing": result.preprocessing, "stateful": result.stateful}
         print_json({"device": device, **times, **facts, "outputs": outputs})
     else:
         _print_inference(result, device)
+        if result.other_signatures and not signature:
+            others = ", ".join(result.other_signatures)
+            print(printable(f"That was the first signature. --signature runs another: {others}."))
+        if result.stateful and not state:
+            print("The model's variables started afresh. --state FILE keeps them between runs.")
 
 
 def _output_document(output: Output) -> dict[str, object]:
@@ -151,9 +170,9 @@ def _print_inference(result: Inference, device: str) -> None:
     print(f"{device}: compiled in {compiled:.1f} ms, ran in {ran:.1f} ms")
     if result.preprocessing:
         print(f"Image: {result.preprocessing}")
-    if result.on_cpu:
-        kinds = ", ".join(f"{count} {name}" for name, count in Counter(result.on_cpu).items())
-        print(f"The model is split: nnsl-cpu ran {kinds}.")
+    shares = {"nnsl-cpu": result.on_cpu, "LiteRT": result.in_litert}
+    if ran_elsewhere := [f"{who} ran {counted(names)}" for who, names in shares.items() if names]:
+        print(printable(f"The model is split: {'; '.join(ran_elsewhere)}."))
     for position, output in enumerate(result.outputs):
         values = output.values
         print(f"output {position} {output.name!r}: {values.dtype.name} {list(values.shape)}")

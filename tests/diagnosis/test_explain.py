@@ -5,11 +5,14 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
-import nnsl
 from nnsl import Model, TensorType
 from nnsl.analysis.explain import Split, explain
 from nnsl.analysis.pictures import graph_picture
+from nnsl.importers.tflite import load_tflite_partly
 from nnsl.paths import binary_path
+
+# Models of which the NNAPI delegate's own limits keep operators from any device.
+WITH_LIMITS = ["conformer", "yamnet", "einsum_16x8"]
 
 
 def test_partitions_and_the_best_change(npu):
@@ -52,17 +55,15 @@ def test_it_agrees_with_what_the_delegate_is_told(run, models, wrong_library, re
     pytest.importorskip("ai_edge_litert")
     device = name if name.startswith("nnsl") else request.getfixturevalue(name)
     paths = sorted(models.glob("*.tflite"))
+    if name == "nnsl-cpu":
+        paths += [models.parent / f"more-models/{each}.tflite" for each in WITH_LIMITS]
     script = sys.executable, "-m", "tests.support.delegate_plans"
     # The answers are the device's own. A simulator would take minutes to compile for them.
     swap = {"FAULT": "compiles for the cpu", "REAL_LIBRARY": binary_path("library")}
     done = run(*script, wrong_library, device, *paths, cwd=Path(__file__).parents[2], **swap)
     assert done.returncode == 0, done.stderr
     for path, (left, partitions) in zip(paths, json.loads(done.stdout), strict=True):
-        model = nnsl.load_tflite(path)
-        found = explain(model, device)
-        pairs = zip(model.operations, found.rows, strict=True)
-        origins = {each.origin.position for each in model.operations}
-        refused = {each.origin.position for each, row in pairs if row.refusal}
-        # A DEQUANTIZE of constants is done at import, so it has no row.
-        assert (refused, found.split.partitions) == (origins & {*left}, partitions), path.name
+        found = explain(load_tflite_partly(path), device)
+        refused = {row.index for row in found.rows if row.refusal}
+        assert (refused, found.split.partitions) == ({*left}, partitions), path.name
         assert all(len(row.refusal.split()) > 5 for row in found.rows if row.refusal)

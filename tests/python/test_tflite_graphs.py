@@ -11,12 +11,19 @@ from nnsl.importers.tflite import map_tflite
 
 pytest.importorskip("ai_edge_litert")
 
-from tests.support.tflite_cases import noise, run_in_litert
-from tests.support.tflite_cases.tensors import bytes_of, flags, floats, ints, weights
+from tests.support.tflite_cases import run_in_litert
+from tests.support.tflite_cases.tensors import bytes_of, flags, floats, weights
 from tests.support.tflite_file import Subgraph, Tensor, constant, file_of
-
-ADD, MUL = ("Add", {}), ("Mul", {})
-ROW, HANDLE = floats(3), Tensor((), "resource")
+from tests.support.tflite_graphs import (
+    ADD,
+    MUL,
+    ROW,
+    accumulating,
+    combining,
+    flattening,
+    looping,
+    noises,
+)
 
 
 @pytest.fixture
@@ -42,27 +49,6 @@ def check_against_litert(path, calls, peer=None, with_xnnpack=False):
 
 def names(model):
     return [each.type.name for each in model.operations]
-
-
-def noises(*tensors, seed=0):
-    draw = np.random.default_rng(seed)
-    return [noise(draw, each) for each in tensors]
-
-
-def flattening():
-    """Return a graph that reads its open batch size as it runs, and adds each row's number."""
-    graph = Subgraph(Tensor((1, 2, 2), signature=(-1, 2, 2)))
-    shape = graph.apply("SHAPE", [0], ints(), ("Shape", {"outType": 2}))
-    bounds = constant([0]), constant([1]), constant([1])
-    batch = graph.apply(
-        "STRIDED_SLICE", [shape, *bounds], ints(), ("StridedSlice", {"shrinkAxisMask": 1})
-    )
-    sizes = graph.apply("PACK", [batch, constant(1)], ints(), ("Pack", {"valuesCount": 2}))
-    flat_shape = graph.apply("BROADCAST_ARGS", [sizes, constant([4])], ints())
-    flat = graph.apply("RESHAPE", [0, flat_shape], floats())
-    numbers = graph.apply("RANGE", [constant(0), batch, constant(1)], ints())
-    column = graph.apply("RESHAPE", [graph.apply("CAST", [numbers], floats()), sizes], floats())
-    return graph.returning(graph.apply("ADD", [flat, column], floats(), ADD), shape)
 
 
 def test_arithmetic_on_shapes_is_folded_for_each_size_that_a_call_has(write):
@@ -104,11 +90,6 @@ def test_an_open_size_that_is_too_small_gets_advice(write):
         nnsl.load_tflite(path)
 
 
-def combining(name, options, *inputs):
-    graph = Subgraph(*inputs)
-    return graph.returning(graph.apply(name, [0, 1], inputs[0], options))
-
-
 def test_a_signature_chooses_the_subgraph_and_names_its_tensors(write):
     graphs = combining("ADD", ADD, ROW, ROW), combining("MUL", MUL, ROW, ROW)
     path = write(*graphs, signatures=["sum", "product"])
@@ -135,19 +116,6 @@ def test_if_runs_the_branch_that_its_condition_picks(write, condition):
     path = write(graph, combining("ADD", ADD, ROW, ROW), combining("MUL", MUL, ROW, ROW))
     model = check_against_litert(path, [[*noises(ROW), np.array([each])] for each in (True, False)])
     assert names(model) == [{None: "IF", True: "ADD", False: "MUL"}[condition]]
-
-
-def looping(rounds, name="WHILE", options="While"):
-    """Return a loop that multiplies by weights. Its rounds are an input unless they are given."""
-    carried = ints(), ROW, ints(), ROW
-    condition, body, graph = Subgraph(*carried), Subgraph(*carried), Subgraph(ROW, ints())
-    condition.returning(condition.apply("LESS", [0, 2], flags()))
-    following = body.apply("ADD", [0, constant(1)], ints(), ADD)
-    body.returning(following, body.apply("MUL", [1, 3], ROW, MUL), 2, 3)
-    factors = constant([0.999, -1, 1.001], "float32")
-    inputs = [constant(0), 0, 1 if rounds is None else constant(rounds), factors]
-    subgraphs = options, {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
-    return graph.returning(*graph.add(name, inputs, carried, subgraphs)[:2]), condition, body
 
 
 @pytest.mark.parametrize(
@@ -178,18 +146,6 @@ def test_iota_counts_along_its_axis(write):
     iota = graph.apply("STABLEHLO_IOTA", [], floats(2, 3), ("StablehloIota", {"iotaDimension": 0}))
     model = nnsl.load_tflite(write(graph.returning(graph.apply("ADD", [0, iota], floats(), ADD))))
     assert model.compile()(np.ones((2, 3)))[0].tolist() == [[1] * 3, [2] * 3]
-
-
-def accumulating(between="RELU"):
-    """Return a graph that adds its input to a variable, and the graph that initializes that."""
-    graph, start = Subgraph(ROW), Subgraph()
-    handle = "VAR_HANDLE", [], HANDLE, ("VarHandle", {"sharedName": "total"})
-    start.add("ASSIGN_VARIABLE", [start.apply(*handle), constant([10, 20, 30], "float32")], [])
-    graph.add("CALL_ONCE", [], [], ("CallOnce", {"initSubgraphIndex": 1}))
-    variable = graph.apply(*handle)
-    total = graph.apply("ADD", [graph.apply("READ_VARIABLE", [variable], ROW), 0], ROW, ADD)
-    graph.add("ASSIGN_VARIABLE", [variable, graph.apply(between, [total], ROW)], [])
-    return graph.returning(graph.apply("READ_VARIABLE", [variable], ROW)), start
 
 
 def test_a_variable_lasts_between_calls_until_a_reset(write):

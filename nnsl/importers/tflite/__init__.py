@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-from bisect import bisect_left
 from pathlib import Path
 
-import numpy as np
-
-from nnsl.core.model import Model, Operand, Origin, TensorType
+from nnsl.core.model import Model
 from nnsl.errors import InputError
 from nnsl.importers.tflite.description import NodeInfo, TensorInfo
 from nnsl.importers.tflite.mapped import MappedFile, Part, Shapes, map_content
-from nnsl.importers.tflite.partial import CUSTOM_OPERATOR, PartialModel, Unimported
+from nnsl.importers.tflite.partial import PartialModel
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -71,36 +68,8 @@ def load_tflite_partly(
     signature: str | None = None,
     shapes: Shapes | None = None,
 ) -> PartialModel:
-    """Read a file as `load_tflite` does, but set aside the operators that cannot be imported."""
-    file = map_tflite(path, signature=signature, shapes=shapes)
-    open_axes = frozenset(axis for index in file.inputs for axis in file.tensors[index].open_axes)
-    declined = [node for node in file.nodes if node.refusal]
-    if not declined:
-        return PartialModel(file.whole(relaxed), [], open_axes)
-    part = file.part((node.position for node in file.nodes if not node.refusal), relaxed=relaxed)
-    model, operands = part.model or Model(relaxed=relaxed), dict(part.operands)
-
-    def operand(tensor: int) -> Operand:
-        return operands.setdefault(tensor, Operand(-1, TensorType.of(np.uint8)))
-
-    model.inputs = [operand(tensor) for tensor in file.inputs]
-    model.outputs = [operand(tensor) for tensor in file.outputs]
-    positions = [each.origin.position if each.origin else -1 for each in model.operations]
-    unimported = [
-        Unimported(
-            Origin(
-                node.position,
-                node.name,
-                CUSTOM_OPERATOR if node.is_custom else f"it {node.refusal}",
-            ),
-            bisect_left(positions, node.position),
-            tuple(operands[tensor] for tensor in node.inputs if tensor in operands),
-            tuple(map(operand, node.outputs)),
-            str(file.tensors[node.outputs[0]]) if node.outputs else "",
-        )
-        for node in declined
-    ]
-    return PartialModel(model, unimported, open_axes)
+    """Read a file for `explain`, to which an operator that cannot be imported is no error."""
+    return PartialModel(map_tflite(path, signature=signature, shapes=shapes), relaxed)
 
 
 def _what_it_is(path: Path, content: bytes) -> str:

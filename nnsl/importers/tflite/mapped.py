@@ -15,10 +15,9 @@ from nnsl_native import core
 
 from nnsl.core.model import Array, Model, OpenInputs, Operand, Origin, State, TensorType
 from nnsl.errors import InputError
-from nnsl.importers.tflite import _drafts
+from nnsl.importers.tflite import _drafts, nnapi_limits
 from nnsl.importers.tflite._reading import DamagedFileError
 from nnsl.importers.tflite.description import Description, NodeInfo, Subgraph, TensorInfo
-from nnsl.importers.tflite.partial import CUSTOM_OPERATOR
 
 # Shapes for a model's inputs, each under its position, its tensor's name or its signature's name.
 Shapes = (
@@ -95,12 +94,11 @@ class MappedFile:
 
     def origin(self, node: int) -> Origin:
         """Return what the operations that are made of an operator record of it."""
-        info, withheld = self.nodes[node], ""
-        if info.is_custom:
-            withheld = CUSTOM_OPERATOR
-        elif any(self.tensors[index].type == "int64" for index in info.outputs):
-            withheld = "TFLite's delegate offers no device an int64 output; convert it to int32"
-        return Origin(node, info.name, withheld)
+        return Origin(node, self.nodes[node].name, self.withheld(node))
+
+    def withheld(self, node: int, level: int = nnapi_limits.LEVEL_7) -> str:
+        """Return why TFLite's NNAPI delegate offers an operator to no device of a level, or ""."""
+        return nnapi_limits.withheld(self.nodes[node], self.tensors, level)
 
     def part(
         self,
@@ -127,7 +125,7 @@ class MappedFile:
         operands = {}
         for operand, tensor in zip(model.operands, tensor_of_operand, strict=True):
             if tensor >= 0:
-                operand.name, operands[tensor] = self._name(tensor), operand
+                operand.name, operands[tensor] = self.name_of(tensor), operand
         model.states = [self._state(model, each) for each in states]
         del model.inputs[len(read) :], model.outputs[len(written) :]
         return Part(model, read, written, constants, operands)
@@ -165,8 +163,8 @@ class MappedFile:
         shape, is_folded = self.native.tensor(index)
         return replace(tensor, shape=tuple(shape), is_folded=is_folded)
 
-    def _name(self, tensor: int) -> str:
-        """A caller who names a signature knows the inputs and outputs by its names."""
+    def name_of(self, tensor: int) -> str:
+        """Return a tensor's name, or its name in the signature if the caller has chosen one."""
         if self._chosen_signature is not None:
             signature = self._description.signatures[self._chosen_signature]
             for name, index in (*signature.inputs.items(), *signature.outputs.items()):

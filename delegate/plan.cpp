@@ -1,0 +1,109 @@
+// Keeps a subgraph's mapping in step with TFLite's shapes.
+#include "plan.h"
+
+#include <algorithm>
+
+namespace nnsl::delegate {
+
+Plan::Plan(std::shared_ptr<const Target> target, HostGraph source, bool relaxed)
+    : target_(std::move(target)), source_(std::move(source)), relaxed_(relaxed) {
+  for (size_t position = 0; position < source_.nodeIndexes.size(); ++position)
+    positionOfNode_[source_.nodeIndexes[position]] = position;
+}
+
+Result<std::shared_ptr<Plan>> Plan::create(std::shared_ptr<const Target> target, HostGraph graph,
+                                           const Host& host) {
+  const bool relaxed = target->options.allowsFloat16 || host.context()->allowsFloat16;
+  std::shared_ptr<Plan> plan(new Plan(std::move(target), std::move(graph), relaxed));
+  NNSL_TRY(plan->map());
+  NNSL_TRY(plan->tryLargerInputs(host));
+  return plan;
+}
+
+Result<void> Plan::map() {
+  // A failure must not leave the old mapping looking as if it were for the new shapes.
+  mapping_.reset();
+  NNSL_ASSIGN(mapping_, tflite::Mapping::of(std::make_shared<tflite::Graph>(source_.graph),
+                                            source_.position));
+  ++generation_;
+  return {};
+}
+
+size_t Plan::refusalCount() const {
+  size_t count = 0;
+  for (size_t node = 0; node < subgraph().nodes.size(); ++node)
+    count += !mapping_->refusal(node).empty();
+  return count;
+}
+
+// A file gives an open dimension the size 1, with which a convolution may have no output at all.
+// The caller is going to resize it, but only after the delegate has chosen its nodes. So the choice
+// is made for a larger size, if more nodes can be mapped with that.
+Result<void> Plan::tryLargerInputs(const Host& host) {
+  auto& tensors = source_.graph.subgraphs[source_.position].tensors;
+  for (const int64_t size : {256, 4096}) {
+    const size_t refusals = refusalCount();
+    if (refusals == 0) break;
+    Plan larger = *this;
+    bool isChanged = false;
+    for (const int32_t input : subgraph().inputs) {
+      const auto signature = tfl::elements(host.tensors()[input].shapeSignature);
+      const tflite::Dims given = dimsOf(host.tensors()[input]);
+      if (signature.size() != given.size()) continue;
+      // The first of several axes is the batch, whose size makes no difference.
+      for (size_t axis = given.size() > 1; axis < given.size(); ++axis) {
+        if (signature[axis] != -1 || given[axis] != 1) continue;
+        larger.source_.graph.subgraphs[source_.position].tensors[input].dims[axis] = size;
+        isChanged = true;
+      }
+    }
+    if (!isChanged || !larger.map().ok() || larger.refusalCount() >= refusals) continue;
+    tensors = larger.subgraph().tensors;
+    mapping_ = larger.mapping_;
+  }
+  return {};
+}
+
+Result<void> Plan::followShapes(const tfl::Context& context) {
+  tflite::Subgraph& own = source_.graph.subgraphs[source_.position];
+  bool isStale = !mapping_;
+  const auto follow = [&](int32_t index) {
+    if (index == tfl::kOmittedTensor) return;
+    const auto sizes = tfl::elements(context.tensors[index].dimensions);
+    tflite::Dims& known = own.tensors[index].dims;
+    if (std::equal(sizes.begin(), sizes.end(), known.begin(), known.end())) return;
+    known.assign(sizes.begin(), sizes.end());
+    isStale = true;
+  };
+  for (const int32_t input : own.inputs) follow(input);
+  for (size_t index = 0; index < own.tensors.size(); ++index) {
+    if (own.tensors[index].isVariable) follow(index);
+  }
+  // TFLite updates the shapes of what it computes itself, and of nothing within a partition.
+  for (size_t node = 0; node < own.nodes.size(); ++node) {
+    if (mapping_ && mapping_->refusal(node).empty()) continue;
+    for (const int32_t output : own.nodes[node].outputs) follow(output);
+  }
+  return isStale ? map() : Result<void>();
+}
+
+Result<tflite::Part> Plan::part(const PartitionTensors& partition) const {
+  tflite::PartRequest request;
+  request.relaxed = relaxed_;
+  for (const int32_t index : partition.nodes) {
+    const int32_t node = positionOfNode_.at(index);
+    NNSL_CHECK(mapping_->refusal(node).empty(), "with these input shapes, node ", index, " (",
+               nameOf(subgraph().nodes[node]), ") ", mapping_->refusal(node));
+    request.nodes.push_back(node);
+  }
+  const auto& results = subgraph().outputs;
+  request.outputs.emplace();
+  for (const int32_t output : partition.outputs) {
+    const bool isResult = std::count(results.begin(), results.end(), output) > 0;
+    if (subgraph().tensors[output].type == tflite::ElementType::Resource) continue;
+    if (isResult || !mapping_->constant(output)) request.outputs->push_back(output);
+  }
+  return mapping_->part(request);
+}
+
+}  // namespace nnsl::delegate
