@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nnsl
+from checks.element_cases import element_case
 from checks.instruction_sets import instruction_sets
 from checks.layer_cases import layer_case
 from checks.matrix_cases import matrix_case
@@ -11,12 +12,14 @@ from nnsl.importers.vectors import encode_cases
 
 COUNT = 570
 MATRIX_COUNT = 320
+ELEMENT_COUNT = 1040
 
 
 @pytest.fixture(scope="module")
 def layers(tmp_path_factory):
     path = tmp_path_factory.mktemp("layers") / "layers.cases"
     cases = [*map(layer_case, range(COUNT)), *map(matrix_case, range(MATRIX_COUNT))]
+    cases += map(element_case, range(ELEMENT_COUNT))
     path.write_bytes(encode_cases(cases))
     return path
 
@@ -27,7 +30,8 @@ def test_each_instruction_set_matches_the_reference(conformance, layers, isa, th
     done = conformance(
         "--cases", layers, "--gtest_filter=*/GeneratedTest*", NNSL_ISA=isa, NNSL_THREADS=threads
     )
-    assert f"[  PASSED  ] {COUNT + MATRIX_COUNT} tests." in done.stdout, done.stdout[-2000:]
+    total = COUNT + MATRIX_COUNT + ELEMENT_COUNT
+    assert f"[  PASSED  ] {total} tests." in done.stdout, done.stdout[-2000:]
 
 
 @pytest.mark.parametrize(

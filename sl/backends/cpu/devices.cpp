@@ -26,7 +26,7 @@ class CpuDevice : public Device {
   Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
                                            const CompileOptions& options) const override {
     auto program = std::make_unique<CpuProgram>(std::move(model), tuner_.get(), options.saved);
-    NNSL_CHECK(program->weights().matchesSaved(), "the saved weights are another model's");
+    NNSL_CHECK(program->matchesSaved(), "the saved weights are another model's");
     return program;
   }
 

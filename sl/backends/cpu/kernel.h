@@ -12,10 +12,12 @@
 
 namespace nnsl::cpu {
 
-// The state that a runner lends to each kernel in turn. `rows` is set by KernelCall::keepRows().
+// The state that a runner lends to each kernel in turn. The kernel sets the last two members
+// through its KernelCall.
 struct Workspace {
   AlignedBuffer scratch;
   uint32_t rows = 0;
+  bool isLeftToReference = false;
 };
 
 // What a kernel receives: an operation's operands, with their data and final shapes. At least one
@@ -36,6 +38,10 @@ class KernelCall : public Operands {
   // If the size of the outputs depends on the data, the kernel reports their actual first dimension
   // with this.
   void keepRows(uint32_t rows) const { workspace_.rows = rows; }
+
+  // A tuned kernel calls this if it meets invalid data. The reference kernel then runs, and reports
+  // the error.
+  void leaveToReference() const { workspace_.isLeftToReference = true; }
 
  private:
   Workspace& workspace_;
@@ -70,6 +76,21 @@ class TunedKernel {
   virtual bool readsInput(size_t /*position*/) const { return true; }
 };
 
+// Runs an operation on a tuned kernel, or on its reference kernel if that is null.
+inline Result<void> runKernel(const TunedKernel* tuned, const Operands& op, Workspace& workspace) {
+  const KernelCall call(op, workspace);
+  workspace.isLeftToReference = !tuned;
+  if (tuned) tuned->run(call);
+  return workspace.isLeftToReference ? referenceKernel(op.type())(call) : Result<void>();
+}
+
+// Element-wise operations whose outputs all have the same number of elements, in execution order.
+// A RESHAPE may be among them. `whole` lists the inputs and outputs of the chain as one operation.
+struct ChainGraph {
+  Span<const Operands> members;
+  const Operation& whole;
+};
+
 // Chooses the tuned kernels for a model.
 class Tuner {
  public:
@@ -82,6 +103,11 @@ class Tuner {
   // Returns null to leave the operation to its reference kernel. The operation's shapes are fixed,
   // none of its tensors is empty, and only constants have data.
   virtual std::unique_ptr<TunedKernel> tune(const Operands& op, WeightStore& weights) const = 0;
+  // These two never return null. The second is for a chain with one output, which takes the place
+  // of its input `link`. The calls then do not have that input.
+  virtual std::unique_ptr<TunedKernel> tuneChain(const ChainGraph& graph) const = 0;
+  virtual std::unique_ptr<OutputChain> tuneOutputChain(const ChainGraph& graph,
+                                                       uint32_t link) const = 0;
 };
 
 // Fails if the `isa` or `threads` setting is invalid.

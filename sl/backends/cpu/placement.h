@@ -8,7 +8,7 @@ namespace nnsl::cpu {
 // Where one tensor's data is kept.
 struct Place {
   enum Kind : uint8_t {
-    // It needs no memory, because it is a constant, omitted or unused.
+    // It needs no memory, because it is a constant, omitted, unused or a PortView.
     Fixed,
     // It has a fixed size and lies in the runner's arena.
     Arena,
@@ -25,13 +25,19 @@ struct Place {
   size_t offset = 0;
 };
 
+// A tensor that lies within an input or an output of the model, wherever an execution has that.
+struct PortView {
+  uint32_t tensor, port;
+  size_t offset;
+};
+
 struct Placement {
-  // If `allowsAliasing` is set, reshapes and concatenations that need to move no data are removed
-  // from the schedule.
-  Placement(const Model& model, Schedule& schedule, bool allowsAliasing);
+  // If `allowsViews` is set, the steps that need to move no data are removed from the schedule.
+  Placement(Schedule& schedule, bool allowsViews);
 
   // There is one place for each of the schedule's tensors.
   std::vector<Place> places;
+  std::vector<PortView> portViews;
   size_t arenaSize = 0, bufferCount = 0;
 };
 

@@ -1,31 +1,55 @@
 // A model that is compiled for the CPU.
 #pragma once
 
+#include <mutex>
+
 #include "backends/cpu/placement.h"
 #include "backends/device.h"
 
 namespace nnsl::cpu {
 
-// Holds what all executions share: the schedule with its kernels, the packed weights, and the
-// memory plan.
+// What all executions with the same input shapes share: the schedule with its kernels, the packed
+// weights, and the memory plan.
+struct Plan {
+  // Without a tuner, every operation runs unchanged on its reference kernel. With `inputs`, the
+  // plan is only for executions that have those.
+  Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> inputs,
+       Span<const uint8_t> saved);
+
+  bool suits(const Request& request) const;
+
+  std::optional<std::vector<InputShape>> inputs;
+  WeightStore weights;
+  Schedule schedule;
+  std::optional<Placement> placement;
+  // Whether one plan serves every execution, whichever inputs it omits.
+  bool isUniversal;
+};
+
+// If a model leaves its inputs' shapes open, or lets executions omit them, the tuned device makes a
+// plan for each set of inputs when it first meets it.
 class CpuProgram : public Program {
  public:
-  // Without a tuner, every operation runs unchanged on its reference kernel. `saved` holds the
-  // packed weights from the cache, if there are any.
+  // `saved` holds the packed weights from the cache, if there are any.
   CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner, Span<const uint8_t> saved);
   Result<std::unique_ptr<Runner>> createRunner() const override;
-  std::vector<uint8_t> save() const override { return weights_.save(); }
-  const WeightStore& weights() const { return weights_; }
+  std::vector<uint8_t> save() const override;
+  bool matchesSaved() const { return !usual_ || usual_->weights.matchesSaved(); }
 
   const Model& model() const { return *model_; }
-  const Schedule& schedule() const { return schedule_; }
-  const Placement& placement() const { return *placement_; }
+  const Tuner* tuner() const { return tuner_; }
+  // The plan that was made at compilation. It is null if the model's inputs are open.
+  const std::shared_ptr<const Plan>& usualPlan() const { return usual_; }
+  // Several threads may call this at once.
+  std::shared_ptr<const Plan> planFor(const Request& request) const;
 
  private:
   std::shared_ptr<const Model> model_;
-  WeightStore weights_;
-  Schedule schedule_;
-  std::optional<Placement> placement_;
+  const Tuner* tuner_;
+  std::shared_ptr<const Plan> usual_;
+  mutable std::mutex mutex_;
+  // The plans for the latest other inputs, with the most recently used first.
+  mutable std::vector<std::shared_ptr<const Plan>> recent_;
 };
 
 }  // namespace nnsl::cpu

@@ -63,6 +63,7 @@ class QuantizedMean {
         static_cast<int32_t>((int64_t{multiplier_.mantissa} << shift) / int64_t(count));
     multiplier_.exponent -= shift;
   }
+  Multiplier multiplier() const { return multiplier_; }
   int32_t operator()(int32_t sum) const { return stage_(multiplier_.apply(sum)); }
 
  private:

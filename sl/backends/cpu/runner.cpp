@@ -1,5 +1,6 @@
 // Executes a CPU program: it binds the caller's buffers, infers the shapes that were unknown, and
 // calls each step's kernel.
+#include "backends/cpu/late_kernel.h"
 #include "backends/cpu/program.h"
 #include "ops/registry.h"
 
@@ -10,30 +11,36 @@ bool isAligned(const uint8_t* data, OperandType type) {
   return reinterpret_cast<uintptr_t>(data) % elementSize(type) == 0;
 }
 
+// Below this many elements, tuning a kernel during an execution takes longer than it saves.
+constexpr size_t kFewestToTuneLate = 256;
+
+// Whether a caller has given the same memory for an input and an output, as it may for a state.
+bool overlapsInput(const Argument& output, const Request& request) {
+  return std::any_of(request.inputs.begin(), request.inputs.end(), [&](const Argument& input) {
+    const auto from = reinterpret_cast<uintptr_t>(input.data);
+    const auto to = reinterpret_cast<uintptr_t>(output.data);
+    return !input.omitted() && from < to + output.length && to < from + input.length;
+  });
+}
+
 class CpuRunner : public Runner {
  public:
   explicit CpuRunner(const CpuProgram& program)
-      : steps_(program.schedule().steps),
-        places_(program.placement().places),
-        model_(program.model()),
-        tensors_(program.schedule().tensors),
-        targets_(tensors_.size()),
-        arena_(program.placement().arenaSize),
-        buffers_(program.placement().bufferCount) {
-    for (size_t index = 0; index < tensors_.size(); ++index) {
-      const Place& place = places_[index];
-      if (place.kind == Place::Arena) tensors_[index].data = arena_.data() + place.offset;
-    }
+      : program_(program), model_(program.model()), targets_(model_.tensors().size()) {
+    if (program.usualPlan()) adopt(program.usualPlan());
   }
 
   Result<void> run(const Request& request, Outcome& outcome) override {
-    const bool omitsInput = bindInputs(request);
-    for (size_t position = 0; position < request.outputs.size(); ++position) {
-      targets_[model_.outputs()[position]] = &request.outputs[position];
+    if (!plan_ || !plan_->suits(request)) adopt(program_.planFor(request));
+    // Any other plan was made for the inputs that are omitted.
+    const bool omitsInput = bindInputs(request) && plan_->isUniversal;
+    NNSL_TRY(bindOutputs(request));
+    for (const auto& [tensor, port, offset] : plan_->placement->portViews) {
+      if (tensors_[port].data) tensors_[tensor].data = tensors_[port].write<uint8_t>() + offset;
     }
     const Nanos start = request.measureTiming ? now() : 0;
     outcome.steps.clear();
-    for (const ScheduleStep& step : steps_) {
+    for (const ScheduleStep& step : plan_->schedule.steps) {
       if (hasPassed(request.deadline)) {
         return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the execution passed its deadline");
       }
@@ -48,6 +55,21 @@ class CpuRunner : public Runner {
   }
 
  private:
+  void adopt(std::shared_ptr<const Plan> plan) {
+    // The kernels that were tuned late may point into the old plan's constants.
+    lateKernels_.clear();
+    plan_ = nullptr;
+    tensors_ = plan->schedule.tensors;
+    places_ = plan->placement->places;
+    arena_.reserve(plan->placement->arenaSize);
+    buffers_.resize(plan->placement->bufferCount);
+    for (size_t index = 0; index < tensors_.size(); ++index) {
+      const Place& place = places_[index];
+      if (place.kind == Place::Arena) tensors_[index].data = arena_.data() + place.offset;
+    }
+    plan_ = std::move(plan);
+  }
+
   uint8_t* ownBuffer(uint32_t operand) {
     return buffers_[places_[operand].offset].reserve(tensors_[operand].byteSize());
   }
@@ -72,6 +94,21 @@ class CpuRunner : public Runner {
     return omitsInput;
   }
 
+  // Places the model's outputs whose shapes are fixed, since other tensors may lie within them.
+  Result<void> bindOutputs(const Request& request) {
+    for (size_t position = 0; position < request.outputs.size(); ++position) {
+      const uint32_t index = model_.outputs()[position];
+      const Argument& target = request.outputs[position];
+      targets_[index] = {&target, overlapsInput(target, request)};
+      if (!plan_->schedule.hasStaticShape(index)) continue;
+      // The request has been checked only against what the model itself knows.
+      if (!model_.hasStaticShape(index))
+        NNSL_TRY(checkOutputShape(position, target.shape, tensors_[index].shape));
+      placeOutput(index, false);
+    }
+    return {};
+  }
+
   // Chooses the memory of an output that is not in the arena. A model's output is computed directly
   // in the caller's buffer where possible. That is not possible if its shape is only an upper bound
   // so far.
@@ -79,8 +116,8 @@ class CpuRunner : public Runner {
     const Place& place = places_[index];
     if (place.kind != Place::Buffer) return;
     Tensor& tensor = tensors_[index];
-    const Argument* target = targets_[index];
-    const bool isDirect = target && !target->omitted() && !hasUpperBoundShape &&
+    const auto [target, overlaps] = targets_[index];
+    const bool isDirect = target && !target->omitted() && !overlaps && !hasUpperBoundShape &&
                           !place.isParameter && tensor.byteSize() <= target->length &&
                           isAligned(target->data, tensor.type);
     tensor.data = isDirect ? target->data : ownBuffer(index);
@@ -90,41 +127,52 @@ class CpuRunner : public Runner {
   Result<void> checkShapes(const Operation& operation) const {
     for (size_t position = 0; position < operation.outputs.size(); ++position) {
       const uint32_t index = operation.outputs[position];
-      const Shape& known = targets_[index] ? targets_[index]->shape : model_.tensors()[index].shape;
+      const Argument* const target = targets_[index].argument;
+      const Shape& known = target ? target->shape : plan_->schedule.tensors[index].shape;
       NNSL_TRY(checkOutputShape(position, known, tensors_[index].shape));
     }
     return {};
   }
 
+  // Returns the kernel of a step that the plan could not tune, or null for the reference kernel.
+  const TunedKernel* tuneLate(const ScheduleStep& step, const Operands& op) {
+    if (!program_.tuner()) return nullptr;
+    const Operands planned = plan_->schedule.operandsOf(step);
+    bool wasUnknown = step.isDynamic;
+    size_t elements = op.out().count();
+    for (size_t position = 0; position < op.inputCount(); ++position) {
+      if (!op.has(position)) continue;
+      elements += op.in(position).count();
+      wasUnknown |= !planned.in(position).data && holdsWeights(op.type(), position);
+    }
+    if (!wasUnknown || elements < kFewestToTuneLate || hasEmptyTensor(op)) return nullptr;
+    return lateKernels_[&step].find(*program_.tuner(), op, planned,
+                                    step.isDynamic ? model_.node(step.origin).form : nullptr);
+  }
+
   Result<void> runStep(const ScheduleStep& step, bool omitsInput) {
     const Operation& operation = *step.operation;
-    const KernelCall call({tensors_, operation}, workspace_);
-    const bool hasUpperBoundShape =
-        step.isDynamic && definitionOf(operation.type).outputsDependOnData;
+    const Operands op(tensors_, operation);
+    if (step.isPlain && !omitsInput)
+      return runKernel(step.tuned ? step.tuned.get() : tuneLate(step, op), op, workspace_);
+    const bool hasUpperBoundShape = definitionOf(operation.type).outputsDependOnData;
     // An omitted input invalidates what was checked at compilation, so shape inference runs again.
-    // A rewritten step cannot be checked against its original form, but it has no optional inputs.
-    if (omitsInput && step.isRewritten) {
-      for (size_t position = 0; position < call.inputCount(); ++position)
-        NNSL_CHECK(call.has(position), "its input ", position, " cannot be omitted");
-    } else if (omitsInput || step.isDynamic) {
+    if (omitsInput || step.isDynamic) {
       shapes_.assign(operation.outputs.size(), {});
-      NNSL_TRY(inferOutputShapes(call, *model_.node(step.origin).form, shapes_));
+      NNSL_TRY(inferOutputShapes(op, *model_.node(step.origin).form, shapes_));
       for (size_t position = 0; position < shapes_.size(); ++position) {
         tensors_[operation.outputs[position]].shape = shapes_[position];
       }
       if (!hasUpperBoundShape) NNSL_TRY(checkShapes(operation));
     }
-    bool hasWork = step.isPlain;
+    bool hasWork = false;
     for (const uint32_t output : operation.outputs) {
       placeOutput(output, hasUpperBoundShape);
       hasWork = hasWork || tensors_[output].count() > 0;
     }
     workspace_.rows = 0;
-    if (step.tuned) {
-      step.tuned->run(call);
-    } else if (hasWork) {
-      NNSL_TRY(step.reference(call));
-    }
+    if (hasWork)
+      NNSL_TRY(runKernel(hasUpperBoundShape ? nullptr : tuneLate(step, op), op, workspace_));
     if (!hasUpperBoundShape) return {};
     for (const uint32_t output : operation.outputs) tensors_[output].shape[0] = workspace_.rows;
     return checkShapes(operation);
@@ -143,12 +191,20 @@ class CpuRunner : public Runner {
     }
   }
 
-  const std::vector<ScheduleStep>& steps_;
-  const std::vector<Place>& places_;
+  // The caller's buffer for an output of the model.
+  struct Target {
+    const Argument* argument = nullptr;
+    bool overlapsInput = false;
+  };
+
+  const CpuProgram& program_;
   const Model& model_;
+  std::shared_ptr<const Plan> plan_;
+  Span<const Place> places_;
   std::vector<Tensor> tensors_;
-  // For each operand that is an output of the model, this holds the caller's buffer.
-  std::vector<const Argument*> targets_;
+  // There is one for each of the model's operands.
+  std::vector<Target> targets_;
+  std::unordered_map<const ScheduleStep*, LateKernel> lateKernels_;
   AlignedBuffer arena_;
   std::vector<AlignedBuffer> buffers_;
   std::vector<Shape> shapes_;

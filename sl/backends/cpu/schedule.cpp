@@ -1,8 +1,6 @@
-// Constant folding, operator fusion, and the choice between uint8 and int8.
+// Builds a schedule, infers its shapes, folds its constants, and lets passes edit it.
 #include "backends/cpu/schedule.h"
 
-#include "backends/cpu/reference/elements.h"
-#include "ops/pad.h"
 #include "ops/registry.h"
 
 namespace nnsl::cpu {
@@ -10,7 +8,10 @@ namespace {
 
 using Op = OperationType;
 
-constexpr size_t kNone = SIZE_MAX;
+// Below this many elements, tuning a kernel for one use takes longer than it saves.
+constexpr size_t kFewestToTune = 512;
+
+}  // namespace
 
 bool hasEmptyTensor(const Operands& op) {
   for (size_t index = 0; index < op.inputCount(); ++index) {
@@ -22,62 +23,79 @@ bool hasEmptyTensor(const Operands& op) {
   return false;
 }
 
-bool isConvolution(Op type) { return type == Op::CONV_2D || type == Op::DEPTHWISE_CONV_2D; }
-
-std::optional<Activation> activationOf(Op type) {
-  if (type == Op::RELU) return Activation::Relu;
-  if (type == Op::RELU1) return Activation::Relu1;
-  return type == Op::RELU6 ? std::optional(Activation::Relu6) : std::nullopt;
-}
-
-bool acceptsBothByteTypes(const Operands& op) {
-  const Op type = op.type();
-  return isConvolution(type) || type == Op::FULLY_CONNECTED || type == Op::ADD ||
-         type == Op::QUANTIZE || type == Op::DEQUANTIZE;
-}
-
-// QUANTIZE's kernel can read 8-bit data itself, which gives the same result as going through
-// float32.
-bool isRequantization(const Operands& before, const Operands& after) {
-  return before.type() == Op::DEQUANTIZE && after.type() == Op::QUANTIZE &&
-         isQuant8(before.in(0).type) && types::kFloat32.contains(before.out().type);
-}
-
-}  // namespace
-
-Schedule::Schedule(const Model& model) : tensors(model.tensors()), model_(model) {
+Schedule::Schedule(const Model& model, const std::vector<InputShape>* inputs)
+    : tensors(model.tensors()), model_(model), knowsInputs_(inputs != nullptr) {
+  for (size_t index = 0; index < tensors.size(); ++index)
+    hasStaticShape_.push_back(model.hasStaticShape(index));
+  for (size_t position = 0; inputs && position < inputs->size(); ++position) {
+    const uint32_t index = model.inputs()[position];
+    tensors[index].omitted = !(*inputs)[position];
+    tensors[index].shape = (*inputs)[position].value_or(tensors[index].shape);
+    hasStaticShape_[index] = true;
+  }
   steps.reserve(model.operations().size());
   for (const uint32_t index : model.runOrder()) {
     const Operands op = model.operandsOf(index);
-    const bool isDynamic =
-        !model.node(index).isStatic || definitionOf(op.type()).outputsDependOnData;
-    const bool isPlain = !isDynamic && !hasEmptyTensor(op);
-    steps.push_back({index, &op.operation(), isDynamic, isPlain, /*isRewritten=*/false,
-                     referenceKernel(op.type())});
+    bool isDynamic = !model.node(index).isStatic || definitionOf(op.type()).outputsDependOnData;
+    // An input that the execution omits invalidates what was checked when the model was finished.
+    for (size_t position = 0; inputs && position < op.inputCount(); ++position)
+      isDynamic |= op.has(position) && tensors[op.operation().inputs[position]].omitted;
+    steps.push_back({index, &op.operation(), isDynamic, !isDynamic && !hasEmptyTensor(op)});
   }
 }
 
 bool Schedule::isModelInputOrOutput(uint32_t operand) const {
+  if (operand >= model_.draft().operands.size()) return false;
   const Lifetime lifetime = model_.draft().operands[operand].lifetime;
   return lifetime == Lifetime::Input || lifetime == Lifetime::Output;
 }
 
-void Schedule::removeSteps(const std::function<bool(const ScheduleStep&)>& isRemoved) {
-  std::vector<ScheduleStep> kept;
-  kept.reserve(steps.size());
-  for (ScheduleStep& step : steps) {
-    if (!isRemoved(step)) kept.push_back(std::move(step));
+std::vector<uint32_t> Schedule::countReaders() const {
+  std::vector<uint32_t> readers(tensors.size());
+  for (const ScheduleStep& step : steps) {
+    for (const uint32_t input : step.operation->inputs) ++readers[input];
   }
-  steps = std::move(kept);
+  for (const uint32_t output : model_.outputs()) ++readers[output];
+  return readers;
 }
 
-void Schedule::foldConstants() {
-  removeSteps([&](const ScheduleStep& step) { return step.isPlain && fold(step); });
+void Schedule::foldConstants(const Tuner& tuner) {
+  removeSteps([&](ScheduleStep& step) {
+    if (step.isDynamic) inferShapes(step);
+    return step.isPlain && fold(step, tuner);
+  });
+}
+
+// Makes a step static if all that its shapes depend on is known. If they turn out to be wrong, it
+// stays dynamic, and the execution reports the error.
+void Schedule::inferShapes(ScheduleStep& step) {
+  const Operands op = operandsOf(step);
+  const Form& form = *model_.node(step.origin).form;
+  if (definitionOf(op.type()).outputsDependOnData) return;
+  for (size_t position = 0; position < op.inputCount(); ++position) {
+    if (!op.has(position)) continue;
+    const uint32_t index = op.operation().inputs[position];
+    const bool mayBeOmitted =
+        !knowsInputs_ && isModelInputOrOutput(index) && inputSpec(op, form, position).isOptional;
+    const bool lacksValue = !op.in(position).data && isParameter(op, form, position);
+    if (!hasStaticShape_[index] || mayBeOmitted || lacksValue) return;
+  }
+  std::vector<Shape> shapes(op.outputCount());
+  if (!inferOutputShapes(op, form, shapes).ok()) return;
+  for (size_t position = 0; position < shapes.size(); ++position) {
+    if (!fits(op.out(position).shape, shapes[position])) return;
+  }
+  for (size_t position = 0; position < shapes.size(); ++position) {
+    tensors[op.operation().outputs[position]].shape = shapes[position];
+    hasStaticShape_[op.operation().outputs[position]] = true;
+  }
+  step.isDynamic = false;
+  step.isPlain = !hasEmptyTensor(op);
 }
 
 // Computes a step now if its inputs are all constants, and returns whether it did. Weights that a
 // model computes, for example by DEQUANTIZE, can then be packed like any others.
-bool Schedule::fold(const ScheduleStep& step) {
+bool Schedule::fold(const ScheduleStep& step, const Tuner& tuner) {
   const Operands op = operandsOf(step);
   const uint32_t output = op.operation().outputs[0];
   size_t elements = 0;
@@ -90,140 +108,81 @@ bool Schedule::fold(const ScheduleStep& step) {
   if (op.outputCount() > 1 || op.out().count() > elements || op.type() == Op::RANDOM_MULTINOMIAL ||
       isModelInputOrOutput(output))
     return false;
+  WeightStore weights({});
+  const auto kernel = elements < kFewestToTune ? nullptr : tuner.tune(op, weights);
   AlignedBuffer value(op.out().byteSize());
   Workspace workspace;
   tensors[output].data = value.data();
-  if (!step.reference(KernelCall(op, workspace)).ok()) {
+  if (!runKernel(kernel.get(), op, workspace).ok()) {
     tensors[output].data = nullptr;
     return false;
   }
-  folded_.push_back(std::move(value));
+  folded_[output] = std::move(value);
   return true;
 }
 
-void Schedule::fuse() {
-  std::vector<uint32_t> readers(tensors.size());
-  std::vector<size_t> writer(tensors.size(), kNone);
-  for (const ScheduleStep& step : steps) {
-    for (const uint32_t input : step.operation->inputs) ++readers[input];
-  }
+void Schedule::releaseConstant(uint32_t operand) {
+  if (folded_.erase(operand)) tensors[operand].data = nullptr;
+}
+
+void Schedule::removeSteps(const std::function<bool(ScheduleStep&)>& isRemoved) {
+  size_t kept = 0;
   for (size_t position = 0; position < steps.size(); ++position) {
-    const uint32_t link = steps[position].operation->inputs[0];
-    const bool isOnlyReader =
-        writer[link] != kNone && readers[link] == 1 && !isModelInputOrOutput(link);
-    if (steps[position].isPlain && isOnlyReader) fusePair(steps[writer[link]], steps[position]);
-    // If this step has gone into the one before it, that one now writes its output.
-    const size_t survivor = steps[position].operation ? position : writer[link];
-    if (steps[survivor].isPlain) writer[steps[survivor].operation->outputs[0]] = survivor;
+    if (isRemoved(steps[position])) continue;
+    if (kept != position) steps[kept] = std::move(steps[position]);
+    ++kept;
   }
-  removeSteps([](const ScheduleStep& step) { return step.operation == nullptr; });
+  steps.erase(steps.begin() + kept, steps.end());
 }
 
-// Merges two steps if it can, where `after` alone reads the output of `before`. The step that is no
-// longer needed is left with a null operation.
-void Schedule::fusePair(ScheduleStep& before, ScheduleStep& after) {
-  if (absorbActivation(before, after)) {
-    after.operation = nullptr;
-  } else if (isRequantization(operandsOf(before), operandsOf(after)) ||
-             absorbPadding(before, after)) {
-    rewrite(after).inputs[0] = before.operation->inputs[0];
-    before.operation = nullptr;
+void Schedule::rewriteSteps(const std::function<void(ScheduleStep&)>& visit) {
+  // Most models need no insertions, so the list is copied only from the first one on.
+  std::vector<ScheduleStep> grown;
+  for (ScheduleStep& step : steps) {
+    if (step.isPlain) visit(step);
+    if (grown.empty() && before_.empty() && after_.empty()) continue;
+    if (grown.empty()) std::move(steps.data(), &step, std::back_inserter(grown));
+    const uint32_t origin = step.origin;
+    for (const Operation* operation : before_) grown.push_back({origin, operation});
+    grown.push_back(std::move(step));
+    for (const Operation* operation : after_) grown.push_back({origin, operation});
+    before_.clear();
+    after_.clear();
   }
+  if (!grown.empty()) steps = std::move(grown);
 }
 
-// Makes `after`, if it is an activation, the fused activation of `before`.
-bool Schedule::absorbActivation(ScheduleStep& before, const ScheduleStep& after) {
-  const auto activation = activationOf(after.operation->type);
-  const Op type = before.operation->type;
-  const Operands op = operandsOf(before);
-  if (!activation || !isSameQuantization(op.out(), operandsOf(after).out())) return false;
-  if (isConvolution(type)) {
-    Convolution conv = *decodeConvolution(op);
-    if (conv.activation != Activation::None) return false;
-    conv.activation = *activation;
-    rewriteConvolution(before, conv);
-  } else {
-    const bool hasFusedActivation =
-        type == Op::ADD || type == Op::SUB || type == Op::MUL || type == Op::FULLY_CONNECTED;
-    if (!hasFusedActivation || op.integer(op.inputCount() - 1) != 0) return false;
-    rewrite(before).inputs.back() =
-        addScalar(OperandType::INT32, static_cast<int32_t>(*activation));
-  }
-  rewrite(before).outputs = after.operation->outputs;
-  return true;
+void Schedule::insertBefore(Operation operation) {
+  before_.push_back(&rewritten_.emplace_back(std::move(operation)));
 }
 
-// Adds the padding of `before`, if it is a PAD of only the spatial axes, to the convolution
-// `after`.
-bool Schedule::absorbPadding(const ScheduleStep& before, ScheduleStep& after) {
-  if (before.operation->type != Op::PAD || !isConvolution(after.operation->type)) return false;
-  const Pad pad = *decodePad(operandsOf(before));
-  Convolution conv = *decodeConvolution(operandsOf(after));
-  const auto pads = [&](uint32_t axis) { return pad.before[axis] > 0 || pad.after[axis] > 0; };
-  if (conv.input.nchw || pads(0) || pads(3)) return false;
-  for (const auto& [axis, window] : {std::pair(1, &conv.window.y), std::pair(2, &conv.window.x)}) {
-    // A padding wider than the window would make the convolution do useless work. The other limits
-    // keep the sums below from overflowing.
-    if (std::max(pad.before[axis], pad.after[axis]) > window->span() ||
-        window->span() > INT16_MAX || std::max(window->padBefore, window->padAfter) > INT16_MAX)
-      return false;
-    window->padBefore += pad.before[axis];
-    window->padAfter += pad.after[axis];
-  }
-  rewriteConvolution(after, conv);
-  return true;
+void Schedule::insertAfter(Operation operation) {
+  after_.push_back(&rewritten_.emplace_back(std::move(operation)));
 }
 
-// Gives a step its own copy of its operation, and returns that for changing.
 Operation& Schedule::rewrite(ScheduleStep& step) {
-  step.isRewritten = true;
   Operation& copy = rewritten_.emplace_back(*step.operation);
   step.operation = &copy;
   return copy;
 }
 
-// Replaces a convolution's parameters with those of `conv`, in the form with explicit padding and
-// dilation.
-void Schedule::rewriteConvolution(ScheduleStep& step, const Convolution& conv) {
-  const WindowAxis &x = conv.window.x, &y = conv.window.y;
-  Operation& operation = rewrite(step);
-  const auto append = [&](std::initializer_list<int32_t> values,
-                          OperandType type = OperandType::INT32) {
-    for (const int32_t value : values) operation.inputs.push_back(addScalar(type, value));
-  };
-  operation.inputs.resize(3);
-  append({x.padBefore, x.padAfter, y.padBefore, y.padAfter, x.stride, y.stride});
-  if (operation.type == Op::DEPTHWISE_CONV_2D)
-    append({int32_t(conv.output.channels / conv.input.channels)});
-  append({static_cast<int32_t>(conv.activation)});
-  append({conv.input.nchw}, OperandType::BOOL);
-  append({x.dilation, y.dilation});
-}
-
-uint32_t Schedule::addScalar(OperandType type, int32_t value) {
-  tensors.push_back({type, {}, 0, 0, nullptr, &scalars_.emplace_back(value)});
+uint32_t Schedule::addTensor(Tensor model) {
+  model.data = nullptr;
+  tensors.push_back(model);
+  hasStaticShape_.push_back(true);
   return tensors.size() - 1;
 }
 
-void Schedule::preferByteType(OperandType type) {
-  std::vector<bool> mustKeepType(tensors.size());
-  for (const ScheduleStep& step : steps) {
-    if (step.isPlain && acceptsBothByteTypes(operandsOf(step))) continue;
-    for (const auto* side : {&step.operation->inputs, &step.operation->outputs}) {
-      for (const uint32_t index : *side) mustKeepType[index] = true;
-    }
-  }
-  for (ScheduleStep& step : steps) {
-    if (!step.isPlain || !acceptsBothByteTypes(operandsOf(step))) continue;
-    step.isRewritten = true;
-    const uint32_t index = step.operation->outputs[0];
-    Tensor& tensor = tensors[index];
-    if (mustKeepType[index] || isModelInputOrOutput(index) || !isQuant8(tensor.type) ||
-        tensor.type == type)
-      continue;
-    tensor.type = type;
-    tensor.zeroPoint += types::kUint8.contains(type) ? 128 : -128;
-  }
+uint32_t Schedule::addScalar(OperandType type, int32_t value) {
+  const uint32_t index = addIntegers({}, {value});
+  tensors[index].type = type;
+  return index;
+}
+
+uint32_t Schedule::addIntegers(const Shape& shape, std::vector<int32_t> values) {
+  const uint32_t index = addTensor({OperandType::TENSOR_INT32, shape});
+  tensors[index].data = integers_.emplace_back(std::move(values)).data();
+  return index;
 }
 
 }  // namespace nnsl::cpu

@@ -2,7 +2,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 
-#include "backends/cpu/tuned/tuning.h"
+#include "backends/cpu/tuned/elements/kernels.h"
 #include "base/settings.h"
 
 namespace nnsl::cpu {
@@ -13,26 +13,27 @@ constexpr int kMaxDefaultThreads = 4, kMaxThreads = 256;
 
 struct InstructionSet {
   const char* name;
-  const Microkernels* kernels;
+  const ElementLoops* elements;
   const MatrixLoops* matrix;
 };
 
 // Returns the instruction sets that this processor has, with the fastest last.
 std::vector<InstructionSet> usableSets() {
-  std::vector<InstructionSet> usable{{"portable", &kPortable, &kPortableMatrix}};
+  std::vector<InstructionSet> usable{{"portable", &kPortableElements, &kPortableMatrix}};
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return usable;
-  usable.push_back({"avx2", &kAvx2, &kAvx2Matrix});
+  usable.push_back({"avx2", &kAvx2Elements, &kAvx2Matrix});
   if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
       !__builtin_cpu_supports("avx512vl")) {
     return usable;
   }
-  usable.push_back({"avx512", &kAvx512, &kAvx512Matrix});
+  usable.push_back({"avx512", &kAvx512Elements, &kAvx512Matrix});
   if (__builtin_cpu_supports("avx512vnni"))
-    usable.push_back({"avx512-vnni", &kAvx512, &kAvx512VnniMatrix});
+    usable.push_back({"avx512-vnni", &kAvx512Elements, &kAvx512VnniMatrix});
 #elif defined(__aarch64__)
-  usable.push_back({"neon", &kNeon, &kNeonMatrix});
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) usable.push_back({"neon-dot", &kNeon, &kNeonDotMatrix});
+  usable.push_back({"neon", &kNeonElements, &kNeonMatrix});
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+    usable.push_back({"neon-dot", &kNeonElements, &kNeonDotMatrix});
 #endif
   return usable;
 }
@@ -58,7 +59,7 @@ int defaultThreads() {
 class SimdTuner : public Tuner {
  public:
   SimdTuner(const InstructionSet& set, size_t threads)
-      : name_(set.name), threads_(threads), machine_{*set.kernels, threads_, *set.matrix} {}
+      : name_(set.name), threads_(threads), machine_{*set.elements, threads_, *set.matrix} {}
 
   std::string describe() const override { return name_; }
 
@@ -69,36 +70,18 @@ class SimdTuner : public Tuner {
   }
 
   TunedKernelPtr tune(const Operands& op, WeightStore& weights) const override {
-    using Op = OperationType;
-    if (!(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return nullptr;
-    switch (op.type()) {
-      case Op::ADD:
-      case Op::MUL:
-        return tuneArithmetic(op, machine_);
-      case Op::RELU:
-      case Op::RELU1:
-      case Op::RELU6:
-      case Op::LOGISTIC:
-      case Op::TANH:
-      case Op::HARD_SWISH:
-      case Op::RSQRT:
-        return tuneUnary(op, machine_);
-      case Op::RESIZE_BILINEAR:
-        return tuneResize(op, machine_);
-      case Op::QUANTIZE:
-      case Op::DEQUANTIZE:
-        return tuneConversion(op, machine_);
-      case Op::CONCATENATION:
-        return tuneConcatenation(op, machine_);
-      case Op::SOFTMAX:
-        return tuneSoftmax(op, machine_);
-      case Op::PAD:
-        return tunePad(op);
-      case Op::MEAN:
-        return tuneMean(op);
-      default:
-        return tuneMatrixOperation(op, machine_, weights);
-    }
+    TunedKernelPtr kernel = tuneElementOperation(op, machine_);
+    if (kernel || !(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return kernel;
+    return tuneMatrixOperation(op, machine_, weights);
+  }
+
+  TunedKernelPtr tuneChain(const ChainGraph& graph) const override {
+    return cpu::tuneChain(graph, machine_);
+  }
+
+  std::unique_ptr<OutputChain> tuneOutputChain(const ChainGraph& graph,
+                                               uint32_t link) const override {
+    return cpu::tuneOutputChain(graph, link, machine_);
   }
 
  private:

@@ -1,11 +1,11 @@
-// What the tuned kernels share, and the function that creates each of them.
+// What the tuned kernels share, and the functions that create them.
 #pragma once
 
 #include <functional>
 
 #include "backends/cpu/kernel.h"
+#include "backends/cpu/tuned/elements/element_loops.h"
 #include "backends/cpu/tuned/matrix/loops.h"
-#include "backends/cpu/tuned/microkernels.h"
 #include "backends/cpu/tuned/thread_pool.h"
 #include "ops/activation.h"
 
@@ -13,16 +13,12 @@ namespace nnsl::cpu {
 
 // The inner loops and the threads that a kernel runs with.
 struct Machine {
-  const Microkernels& kernels;
+  const ElementLoops& elements;
   ThreadPool& threads;
   const MatrixLoops& matrix;
 
   const LayerLoops& matrixLoopsFor(const Tensor& tensor) const {
     return isQuant8(tensor.type) ? *matrix.bytes : *matrix.floats;
-  }
-
-  const NumberLoops& loopsFor(const Tensor& tensor) const {
-    return isQuant8(tensor.type) ? kernels.bytes : kernels.floats;
   }
 
   // Returns the number of tasks to split a job into. `work` is its cost, counted in multiply-adds
@@ -31,8 +27,8 @@ struct Machine {
     // Handing a task to another core costs about this many instructions.
     constexpr size_t kSmallestTask = 1500;
     const size_t factorsPerStep = matrix.dotFactors;
-    if (threads.size() == 1 || work < 2 * kSmallestTask * kernels.lanes * factorsPerStep) return 1;
-    const size_t worthwhile = work / (kSmallestTask * kernels.lanes * factorsPerStep);
+    if (threads.size() == 1 || work < 2 * kSmallestTask * elements.lanes * factorsPerStep) return 1;
+    const size_t worthwhile = work / (kSmallestTask * elements.lanes * factorsPerStep);
     // In a large job each thread gets two tasks, so that a fast core can steal from a slow one.
     return worthwhile >= 32 * threads.size() ? 2 * threads.size()
                                              : std::min(worthwhile, threads.size());
@@ -53,14 +49,7 @@ using TunedKernelPtr = std::unique_ptr<TunedKernel>;
 
 // Each of these returns null for a case that its kernel does not cover.
 TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, WeightStore& store);
-TunedKernelPtr tuneArithmetic(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneUnary(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneConversion(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneConcatenation(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneSoftmax(const Operands& op, const Machine& machine);
-TunedKernelPtr tuneResize(const Operands& op, const Machine& machine);
-TunedKernelPtr tunePad(const Operands& op);
-TunedKernelPtr tuneMean(const Operands& op);
+TunedKernelPtr tuneElementOperation(const Operands& op, const Machine& machine);
 
 // Wraps a function of the call as a kernel.
 template <typename Function>

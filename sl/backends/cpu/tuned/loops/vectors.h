@@ -1,8 +1,9 @@
 // The vector helpers that all inner loops share.
 //
-// The loops in this folder are templates, written once for all instruction sets. Each file in
-// ../isa is compiled with its own flags and instantiates them. They are in an anonymous namespace,
-// so that the linker never mixes up the copies for different instruction sets.
+// The loops in ../matrix/loops and ../elements/loops are templates, written once for all
+// instruction sets. Each file in the isa folders beside them is compiled with its own flags and
+// instantiates them. They are in an anonymous namespace, so that the linker never mixes up the
+// copies for different instruction sets.
 //
 // The template parameter `Isa` is a struct that derives from Vectors, and has these members:
 //   multiplyAdd        Returns sum + a * b in floats.
@@ -84,22 +85,6 @@ NNSL_INLINE Vector splat(Value value) {
   return value - Vector{};
 }
 
-// Loads bytes, and subtracts their zero point.
-template <typename Isa>
-NNSL_INLINE typename Isa::Ints loadSteps(const uint8_t* source, size_t count, ByteCoding coding) {
-  return (Isa::loadBytes(source, count) ^ int32_t{coding.flip}) - int32_t{coding.zeroPoint};
-}
-
-// Loads floats as they are, or bytes minus their zero point.
-template <typename Isa, typename T>
-NNSL_INLINE typename Isa::Floats loadNumbers(const T* source, size_t count, ByteCoding coding) {
-  if constexpr (sizeof(T) == 1) {
-    return __builtin_convertvector(loadSteps<Isa>(source, count, coding), typename Isa::Floats);
-  } else {
-    return Isa::loadFloats(source, count);
-  }
-}
-
 // Calls `visit(offset, count)` for each vector of an array. For whole vectors the count is a
 // constant, so the compiler drops the code for partial ones.
 template <typename Isa, typename Visit>
@@ -109,10 +94,6 @@ NNSL_INLINE void forEachVector(size_t length, Visit visit) {
   if (offset < length) visit(offset, length - offset);
 }
 
-// The most vectors that a Narrowing takes at once.
-template <typename Isa>
-constexpr size_t kTileVectors = Isa::kLanes == 8 ? 2 : 4;
-
 // Rounds to nearest, with ties away from zero.
 template <typename Isa>
 NNSL_INLINE typename Isa::Ints roundToInts(typename Isa::Floats value) {
@@ -120,25 +101,6 @@ NNSL_INLINE typename Isa::Ints roundToInts(typename Isa::Floats value) {
   const Ints whole = __builtin_convertvector(value, Ints);
   const auto rest = value - __builtin_convertvector(whole, typename Isa::Floats);
   return whole + __builtin_convertvector(rest + rest, Ints);
-}
-
-// Stores `make(offset, count)` as bytes for each vector of an array. It narrows several vectors at
-// once, which is cheaper.
-template <typename Isa, typename Make>
-NNSL_INLINE void narrowEach(const typename Isa::Narrowing& narrowing, uint8_t* output,
-                            size_t length, Make make) {
-  constexpr size_t kBatch = kTileVectors<Isa> * Isa::kLanes;
-  size_t offset = 0;
-  for (; offset + kBatch <= length; offset += kBatch) {
-    typename Isa::Ints steps[kTileVectors<Isa>];
-    NNSL_UNROLL for (size_t v = 0; v < kTileVectors<Isa>; ++v) steps[v] =
-        make(offset + v * Isa::kLanes, Isa::kLanes);
-    narrowing.store(steps, output + offset, kBatch);
-  }
-  for (; offset < length; offset += Isa::kLanes) {
-    const size_t count = lesser(length - offset, Isa::kLanes);
-    narrowing.store({make(offset, count)}, output + offset, count);
-  }
 }
 
 }  // namespace

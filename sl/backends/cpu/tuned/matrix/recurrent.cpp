@@ -82,20 +82,20 @@ class Linear {
 struct Arithmetic {
   Machine machine;
 
-  void map(FloatMap kind, float* output, size_t count, const float* left, const float* right,
+  void map(Map kind, float* output, size_t count, const float* left, const float* right,
            Range<float> range = {-INFINITY, INFINITY}) const {
-    machine.kernels.combineFloats({kind, left, right, count, range.low, range.high, output});
+    machine.elements.map({kind, {range.low, range.high}, output, count, {{left}, {right}}});
   }
   void add(float* sums, const float* terms, size_t count) const {
-    map(FloatMap::Add, sums, count, sums, terms);
+    map(Map::Add, sums, count, sums, terms);
   }
   void clamp(float* output, const float* values, size_t count, Range<float> range) const {
-    map(FloatMap::Clamp, output, count, values, values, range);
+    map(Map::Clamp, output, count, values, values, range);
   }
   void activate(CellActivation activation, float* output, const float* values, size_t count) const {
     if (activation == CellActivation::Tanh || activation == CellActivation::Sigmoid) {
-      map(activation == CellActivation::Tanh ? FloatMap::Tanh : FloatMap::Sigmoid, output, count,
-          values, values);
+      map(activation == CellActivation::Tanh ? Map::Tanh : Map::Sigmoid, output, count, values,
+          values);
     } else {
       // The remaining activations have the same codes as the fused ones.
       clamp(output, values, count, realRange(static_cast<Activation>(activation)));
@@ -350,7 +350,7 @@ class LstmDirection : public Direction {
     complete(kOutput, gates, cell);
     math_.activate(CellActivation::Sigmoid, gates, gates, units);
     math_.activate(activation_, candidate, cell, units);
-    math_.map(FloatMap::Multiply, hidden, units, gates, candidate);
+    math_.map(Map::Multiply, hidden, units, gates, candidate);
   }
 
   void advance(size_t count, float* gates, float* cells, float* states) const override {

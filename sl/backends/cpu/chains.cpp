@@ -1,0 +1,182 @@
+// Joins element-wise operations into chains, and chooses the kernel of each step.
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/passes.h"
+
+namespace nnsl::cpu {
+namespace {
+
+constexpr size_t kNone = SIZE_MAX;
+
+// A chain runs at the position of its last member, so it can grow only until some other step reads
+// one of its results.
+class ChainBuilder {
+ public:
+  explicit ChainBuilder(Schedule& schedule)
+      : schedule_(schedule),
+        readers_(schedule.countReaders()),
+        openChainOf_(schedule.tensors.size(), kNone) {}
+
+  // Must be called for each position in order.
+  void visit(size_t position) {
+    ScheduleStep& step = schedule_.steps[position];
+    const Operands op = schedule_.operandsOf(step);
+    const std::vector<uint32_t>& inputs = op.operation().inputs;
+    const bool isMember = step.isPlain && (isElementwise(op) || continuesChain(op));
+    for (const uint32_t input : inputs) {
+      const size_t earlier = openChainOf_[input];
+      if (earlier == kNone) continue;
+      std::vector<const Operation*>& members = schedule_.steps[earlier].members;
+      for (const Operation* member : members) openChainOf_[member->outputs[0]] = kNone;
+      if (!isMember || schedule_.tensors[input].count() != op.out().count() ||
+          step.members.size() + members.size() >= kMaxChainLength) {
+        continue;
+      }
+      step.members.insert(step.members.end(), members.begin(), members.end());
+      schedule_.steps[earlier].operation = nullptr;
+      std::vector<const Operation*>().swap(members);
+    }
+    if (!isMember) return;
+    step.members.push_back(step.operation);
+    for (const Operation* member : step.members) openChainOf_[member->outputs[0]] = position;
+  }
+
+  // Gives a chain's step the operation that stands for it as a whole.
+  void summarize(ScheduleStep& step) {
+    std::vector<uint32_t> inputs, results;
+    const auto has = [](const std::vector<uint32_t>& list, uint32_t index) {
+      return std::find(list.begin(), list.end(), index) != list.end();
+    };
+    std::vector<uint32_t> readInside;
+    for (const Operation* member : step.members) {
+      const size_t count = dataInputCount({schedule_.tensors, *member});
+      for (const uint32_t input : Span(member->inputs.data(), count)) {
+        readInside.push_back(input);
+        if (!has(results, input) && !has(inputs, input)) inputs.push_back(input);
+      }
+      results.push_back(member->outputs[0]);
+    }
+    Operation& whole = schedule_.rewrite(step);
+    whole.inputs = std::move(inputs);
+    whole.outputs.clear();
+    for (const uint32_t result : results) {
+      const size_t inside = std::count(readInside.begin(), readInside.end(), result);
+      if (readers_[result] > inside || result == results.back()) whole.outputs.push_back(result);
+    }
+  }
+
+ private:
+  // A reshape can be skipped within a chain, since the members go by flat indexes.
+  bool continuesChain(const Operands& op) const {
+    const uint32_t input = op.operation().inputs[0];
+    return op.type() == OperationType::RESHAPE && readers_[input] == 1 &&
+           openChainOf_[input] != kNone &&
+           schedule_.steps[openChainOf_[input]].members.size() < kMaxChainLength;
+  }
+
+  Schedule& schedule_;
+  std::vector<uint32_t> readers_;
+  // For each result of a chain that can still grow, this has the position of the chain's step.
+  std::vector<size_t> openChainOf_;
+};
+
+class KernelChooser {
+ public:
+  KernelChooser(Schedule& schedule, const Tuner& tuner, WeightStore& weights)
+      : schedule_(schedule),
+        tuner_(tuner),
+        weights_(weights),
+        readers_(schedule.countReaders()),
+        writer_(schedule.tensors.size(), kNone) {
+    for (uint32_t index = 0; index < readers_.size(); ++index) {
+      if (readers_[index] == 0 && !isParameter(index)) schedule.releaseConstant(index);
+    }
+  }
+
+  // Must be called for each position in order.
+  void visit(size_t position) {
+    ScheduleStep& step = schedule_.steps[position];
+    if (!step.members.empty()) {
+      std::vector<Operands> members;
+      for (const Operation* member : step.members) members.emplace_back(schedule_.tensors, *member);
+      const ChainGraph graph{members, *step.operation};
+      if (appendToProducer(graph)) {
+        step.operation = nullptr;
+        return;
+      }
+      step.tuned = tuner_.tuneChain(graph);
+    } else if (step.isPlain) {
+      step.tuned = tuner_.tune(schedule_.operandsOf(step), weights_);
+      releasePackedConstants(step);
+    }
+    for (const uint32_t output : step.operation->outputs) writer_[output] = position;
+  }
+
+ private:
+  // A chain does not list its members' parameters among its inputs. Those are all scalars.
+  bool isParameter(uint32_t index) const { return !isTensor(schedule_.tensors[index].type); }
+
+  // Hands a chain to the kernel that writes the last of its inputs, so that the others are ready by
+  // then.
+  bool appendToProducer(const ChainGraph& graph) {
+    const Operation& whole = graph.whole;
+    uint32_t link = whole.inputs[0];
+    for (const uint32_t input : whole.inputs) {
+      if (writer_[input] != kNone && (writer_[link] == kNone || writer_[input] > writer_[link]))
+        link = input;
+    }
+    if (writer_[link] == kNone || readers_[link] > 1 || whole.outputs.size() > 1) return false;
+    ScheduleStep& producer = schedule_.steps[writer_[link]];
+    const Tensor &from = schedule_.tensors[link], &to = schedule_.tensors[whole.outputs[0]];
+    if (!producer.tuned || !producer.members.empty() || producer.hasOutputChain ||
+        producer.operation->outputs.size() > 1 || from.count() != to.count() ||
+        from.byteSize() != to.byteSize()) {
+      return false;
+    }
+    auto chain = tuner_.tuneOutputChain(graph, link);
+    if (!producer.tuned->append(chain)) return false;
+    Operation& operation = schedule_.rewrite(producer);
+    std::remove_copy(whole.inputs.begin(), whole.inputs.end(), std::back_inserter(operation.inputs),
+                     link);
+    operation.outputs = whole.outputs;
+    producer.hasOutputChain = true;
+    writer_[whole.outputs[0]] = writer_[link];
+    return true;
+  }
+
+  void releasePackedConstants(const ScheduleStep& step) {
+    const std::vector<uint32_t>& inputs = step.operation->inputs;
+    for (size_t position = 0; step.tuned && position < inputs.size(); ++position) {
+      const uint32_t index = inputs[position];
+      const bool isPacked = schedule_.tensors[index].data && !step.tuned->readsInput(position);
+      if (isPacked && --readers_[index] == 0) schedule_.releaseConstant(index);
+    }
+  }
+
+  Schedule& schedule_;
+  const Tuner& tuner_;
+  WeightStore& weights_;
+  std::vector<uint32_t> readers_;
+  // The position of the step that writes each tensor.
+  std::vector<size_t> writer_;
+};
+
+bool isGone(const ScheduleStep& step) { return step.operation == nullptr; }
+
+}  // namespace
+
+void formChains(Schedule& schedule) {
+  ChainBuilder builder(schedule);
+  for (size_t position = 0; position < schedule.steps.size(); ++position) builder.visit(position);
+  schedule.removeSteps(isGone);
+  for (ScheduleStep& step : schedule.steps) {
+    if (!step.members.empty()) builder.summarize(step);
+  }
+}
+
+void chooseKernels(Schedule& schedule, const Tuner& tuner, WeightStore& weights) {
+  KernelChooser chooser(schedule, tuner, weights);
+  for (size_t position = 0; position < schedule.steps.size(); ++position) chooser.visit(position);
+  schedule.removeSteps(isGone);
+}
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,23 @@
+// Which operations are element-wise, and so can be joined into chains.
+#pragma once
+
+#include <optional>
+
+#include "ops/operands.h"
+
+namespace nnsl::cpu {
+
+// The most operations in one chain.
+constexpr size_t kMaxChainLength = 24;
+
+// Whether each element of the output depends on only one element of each input.
+bool isElementwise(const Operands& op);
+
+// Returns how many inputs of an element-wise operation, or of a RESHAPE, hold data. The others,
+// which follow them, are parameters.
+size_t dataInputCount(const Operands& op);
+
+// Returns the fused activation that does the same as an operation, if there is one.
+std::optional<Activation> activationOf(OperationType type);
+
+}  // namespace nnsl::cpu

@@ -1,0 +1,70 @@
+// The element-wise and line loops for 64-bit Arm. ../loops/batches.h describes the members of the
+// struct.
+#include "backends/cpu/tuned/isa/neon.h"
+
+#include "backends/cpu/tuned/elements/loops/table.h"
+
+namespace nnsl::cpu {
+namespace {
+
+struct NeonElements : Neon {
+  using Bytes = BytesOf<Neon>;
+  static constexpr bool kRescalesQuickly = true;
+
+  NNSL_INLINE static Batch<Ints> spread(Bytes bytes) {
+    const uint16x8_t low = vmovl_u8(vget_low_u8(bytes)), high = vmovl_high_u8(bytes);
+    return {{Ints(vmovl_u16(vget_low_u16(low))), Ints(vmovl_high_u16(low)),
+             Ints(vmovl_u16(vget_low_u16(high))), Ints(vmovl_high_u16(high))}};
+  }
+  NNSL_INLINE static Bytes collect(const Batch<Ints>& steps, int16_t zeroPoint) {
+    const auto pack = [&](size_t first) NNSL_LAMBDA {
+      return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(steps[first]), steps[first + 1]),
+                        vdupq_n_s16(zeroPoint));
+    };
+    return vqmovun_high_s16(vqmovun_s16(pack(0)), pack(2));
+  }
+  NNSL_INLINE static Batch<Ints> widen(const uint8_t* source) {
+    return spread(loadWhole<Bytes>(source));
+  }
+  NNSL_INLINE static Bytes narrow(const Batch<Ints>& steps, int16_t zeroPoint) {
+    return collect(steps, zeroPoint);
+  }
+
+  // Each instruction looks in 64 entries, and leaves alone the lanes whose index is beyond them.
+  class Table {
+   public:
+    NNSL_INLINE explicit Table(const uint8_t* entries) {
+      NNSL_UNROLL for (size_t part = 0; part < 4; ++part) parts_[part] =
+          vld1q_u8_x4(entries + 64 * part);
+    }
+    NNSL_INLINE Bytes operator()(Bytes indexes) const {
+      uint8x16_t found = vqtbl4q_u8(parts_[0], indexes);
+      NNSL_UNROLL for (size_t part = 1; part < 4; ++part) found =
+          vqtbx4q_u8(found, parts_[part], indexes ^ uint8_t(64 * part));
+      return found;
+    }
+
+   private:
+    uint8x16x4_t parts_[4];
+  };
+
+  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
+    return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(source)));
+  }
+  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
+    vst1_u8(target, vreinterpret_u8_f16(vcvt_f16_f32(value)));
+  }
+  NNSL_INLINE static Floats clamp(Floats x, Floats low, Floats high) {
+    return vminq_f32(vmaxq_f32(x, low), high);
+  }
+  NNSL_INLINE static Floats squareRoot(Floats x) { return vsqrtq_f32(x); }
+  NNSL_INLINE static Floats floor(Floats x) { return vrndmq_f32(x); }
+  NNSL_INLINE static Ints nearest(Floats x) { return vcvtnq_s32_f32(x); }
+  NNSL_INLINE static bool isAnySet(Ints mask) { return vmaxvq_u32(Words(mask)) != 0; }
+};
+
+}  // namespace
+
+const ElementLoops kNeonElements = elementLoopsOf<NeonElements>(kPortableCopies);
+
+}  // namespace nnsl::cpu

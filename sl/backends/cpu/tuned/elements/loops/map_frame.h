@@ -1,0 +1,127 @@
+// The loop that all maps share, and the forms in which it loads and stores their operands.
+#pragma once
+
+#include "backends/cpu/tuned/elements/loops/batches.h"
+
+namespace nnsl::cpu {
+namespace {
+
+// A batch of 32-bit values.
+template <typename Vector>
+struct AsWords {
+  static constexpr size_t kSize = 4;
+
+  NNSL_INLINE static Batch<Vector> load(const uint8_t* source) {
+    Batch<Vector> batch;
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v) batch[v] =
+        loadWhole<Vector>(source + v * sizeof(Vector));
+    return batch;
+  }
+  NNSL_INLINE static void store(uint8_t* target, const Batch<Vector>& batch) {
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v) storeWhole(target + v * sizeof(Vector), batch[v]);
+  }
+};
+
+// One vector of bytes.
+template <typename Isa>
+struct AsBytes {
+  static constexpr size_t kSize = 1;
+
+  NNSL_INLINE static BytesOf<Isa> load(const uint8_t* source) {
+    return loadWhole<BytesOf<Isa>>(source);
+  }
+  NNSL_INLINE static void store(uint8_t* target, BytesOf<Isa> bytes) { storeWhole(target, bytes); }
+};
+
+// Bytes in memory, and a batch of int32s in registers.
+template <typename Isa>
+struct AsWideBytes {
+  static constexpr size_t kSize = 1;
+
+  NNSL_INLINE static auto load(const uint8_t* source) { return Isa::widen(source); }
+};
+
+// Float16 in memory, and a batch of floats in registers.
+template <typename Isa>
+struct AsHalves {
+  static constexpr size_t kSize = 2;
+  using Floats = typename Isa::Floats;
+
+  NNSL_INLINE static Batch<Floats> load(const uint8_t* source) {
+    Batch<Floats> batch;
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v) batch[v] =
+        Isa::loadHalves(source + v * kSize * Isa::kLanes);
+    return batch;
+  }
+  NNSL_INLINE static void store(uint8_t* target, const Batch<Floats>& batch) {
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
+        Isa::storeHalves(target + v * kSize * Isa::kLanes, batch[v]);
+  }
+};
+
+template <typename Isa>
+void applyMap(const MapCall& call);
+
+// The size of an element of each operand of a map. It is 0 for an input that the map does not have.
+struct MapSizes {
+  uint8_t output, inputs[3];
+};
+
+// Maps the elements after the last whole batch, by way of copies that are a whole batch long. No
+// loop then needs code of its own for a partial vector.
+template <typename Isa>
+NNSL_OUTLINE void mapRest(const MapCall& call, MapSizes sizes) {
+  const size_t rest = call.count % kBatch<Isa>, first = call.count - rest;
+  alignas(64) uint8_t copies[4][4 * kBatch<Isa>];
+  MapCall padded{call.map, call.constants, copies[3], kBatch<Isa>, {}};
+  for (size_t index = 0; index < 3 && sizes.inputs[index]; ++index) {
+    const MapInput& input = call.inputs[index];
+    const size_t size = sizes.inputs[index];
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
+        storeWhole(copies[index] + v * kBatch<Isa>, BytesOf<Isa>{});
+    std::memcpy(copies[index],
+                static_cast<const uint8_t*>(input.data) + (first & input.mask) * size, rest * size);
+    padded.inputs[index].data = copies[index];
+  }
+  applyMap<Isa>(padded);
+  std::memcpy(static_cast<uint8_t*>(call.output) + first * sizes.output, copies[3],
+              rest * sizes.output);
+}
+
+template <typename Form>
+NNSL_INLINE auto loadInput(MapInput input, size_t index) {
+  return Form::load(static_cast<const uint8_t*>(input.data) + (index & input.mask) * Form::kSize);
+}
+
+// Stores `function(batches...)` for each batch of a call. The template's arguments are the forms of
+// the output and of the inputs. Each instance is a function of its own, which keeps the registers
+// of one loop apart from those of the others.
+template <typename Isa, typename Out, typename A, typename... More, typename Function>
+NNSL_OUTLINE void mapBatches(const MapCall& call, const Function& given) {
+  // Local copies tell the compiler that stores to the output cannot change them.
+  const Function function = given;
+  const MapInput a = call.inputs[0], b = call.inputs[1], c = call.inputs[2];
+  const size_t whole = call.count - call.count % kBatch<Isa>;
+  auto* const output = static_cast<uint8_t*>(call.output);
+  for (size_t index = 0; index < whole; index += kBatch<Isa>) {
+    uint8_t* const target = output + index * Out::kSize;
+    if constexpr (sizeof...(More) < 2) {
+      Out::store(target, function(loadInput<A>(a, index), loadInput<More>(b, index)...));
+    } else {
+      // The second and the third input always have the output's form.
+      Out::store(target, function(loadInput<A>(a, index), loadInput<Out>(b, index),
+                                  loadInput<Out>(c, index)));
+    }
+  }
+  if (whole < call.count) mapRest<Isa>(call, {Out::kSize, {A::kSize, More::kSize...}});
+}
+
+// Does the same with a function of single vectors.
+template <typename Isa, typename... Forms, typename Function>
+NNSL_INLINE void mapVectors(const MapCall& call, Function function) {
+  mapBatches<Isa, Forms...>(
+      call, [function](const auto&... batches) NNSL_LAMBDA { return each(function, batches...); });
+}
+
+}  // namespace
+}  // namespace nnsl::cpu
