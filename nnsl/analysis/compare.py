@@ -63,9 +63,10 @@ class Layer:
 
 @dataclass(frozen=True)
 class OutputError:
-    """How far one output of the model as written is off."""
+    """How far an output of the model as written is off. `writer` is its operation's index."""
 
     name: str
+    writer: int
     deviation: Deviation
 
 
@@ -148,7 +149,9 @@ def compare(
         answer.failure,
         case,
         [
-            OutputError(operand.name, judged.deviation)
+            OutputError(
+                operand.name, as_written.positions[as_written.writers[operand]], judged.deviation
+            )
             for operand, judged in zip(as_written.model.outputs, written.judged, strict=False)
         ],
         fault,

@@ -15,6 +15,7 @@ import numpy as np
 from nnsl.analysis.shrinking import Trial
 from nnsl.analysis.similarity import Similarity
 from nnsl.analysis.submodels import part_of
+from nnsl.core.codes import OperandType
 from nnsl.core.codes import OperationType as Op
 from nnsl.core.judge import Deviation, Tolerance, judge, layer_tolerance
 from nnsl.core.model import Array, Operand, Operation
@@ -27,6 +28,8 @@ _MARGIN, _RUNS = 2.0, 8
 _MOVED_SHARE = 1 / 3
 # The tolerance of a float is several times what one rounding changes it by.
 _SHARE_OF_TOLERANCE = 1 / 8
+# The most by which rounding to float16 changes a value, as a share of it.
+_HALF_ROUNDING = 2.0**-11
 
 _COPYING = frozenset(
     Op[name]
@@ -73,9 +76,8 @@ def judge_outputs(
     The device may have read `rounded_inputs` before it rounded them. A `witness` has the outputs of
     a run whose operations are each known to be right, so its error is rounding too.
     """
-    writers = {out: each for each in trial.model.operations for out in each.outputs}
     rulers = [
-        _Ruler(trial, writers[operand], operand, values, steps)
+        _Ruler(trial, trial.model.operations[trial.writers[operand]], operand, values, steps)
         for operand, values in zip(trial.model.outputs, seen, strict=True)
     ]
     runs = _disturbed_runs(trial, steps, rounded_inputs)
@@ -103,7 +105,7 @@ class _Ruler:
         self._type, self._expected = operand.type, trial.values[operand]
         self._seen = _without_free_choices(trial, writer, operand, seen)
         self._similarity = Similarity.of(self._type, self._seen, self._expected)
-        self._single = layer_tolerance(self._type, relaxed=trial.model.relaxed, steps=steps)
+        self._single = _own_tolerance(trial, writer, operand, steps)
         self._largest = self._rms = 0.0
         self.judged = self._judge()
 
@@ -124,6 +126,18 @@ class _Ruler:
             if (ratio := found.rms / (self._type.scale or 1) / typical) > 1:
                 deviation, tolerance = replace(deviation, ratio=ratio), Tolerance(typical)
         return Judged(replace(deviation, cosine=found.cosine, snr=found.snr), tolerance)
+
+
+def _own_tolerance(trial: Trial, writer: Operation, output: Operand, steps: int) -> Tolerance:
+    """Return how far one operation may put an output off."""
+    tolerance = layer_tolerance(output.type, relaxed=trial.model.relaxed, steps=steps)
+    if "SEQUENCE" not in writer.type.name:
+        return tolerance
+    # A sequence is one layer for each step in time, whose errors add up as a random walk's do.
+    flags = [each for each in writer.inputs if each.type.code is OperandType.BOOL]
+    is_time_major = trial.values[flags[0 if "RNN" in writer.type.name else -1]].any()
+    length = trial.values[writer.inputs[0]].shape[0 if is_time_major else 1]
+    return Tolerance(*(term * math.sqrt(length) for term in tolerance))
 
 
 def _without_free_choices(trial: Trial, writer: Operation, output: Operand, seen: Array) -> Array:
@@ -161,7 +175,9 @@ def _disturbed_runs(
     read = {operand for operation in model.operations for operand in operation.inputs}
     rounded = {out for each in model.operations if rounds(each) for out in each.outputs}
     rounded = read & {*rounded, *rounded_inputs}
-    if not rounded:
+    # A relaxed model's inputs may be narrowed to float16 before any operation reads them.
+    narrowed = {each for each in model.inputs if model.relaxed and each.type.dtype == np.float32}
+    if not rounded and not narrowed:
         return
     parts = [part_of(model, [each], trial.values) for each in model.operations]
     # The tuned kernels are much faster than the reference, and only the size of the change counts.
@@ -169,6 +185,9 @@ def _disturbed_runs(
     random = np.random.default_rng(0)
 
     def as_read(operand: Operand, values: Array) -> Array:
+        if operand in narrowed - rounded:
+            change = random.uniform(-_HALF_ROUNDING, _HALF_ROUNDING, values.shape)
+            return (values * (1 + change)).astype(values.dtype)
         if operand not in rounded:
             return values
         tolerance = layer_tolerance(operand.type, relaxed=model.relaxed, steps=steps)

@@ -132,7 +132,8 @@ def _document(found: comparing.Comparison, out: Path) -> dict[str, object]:
         "failure": found.failure,
         "is_wrong_as_written": found.is_wrong_as_written,
         "outputs": [
-            {"name": each.name, **asdict(each.deviation), "is_wrong": each.deviation.is_wrong}
+            {"name": each.name, "writer": each.writer, "is_wrong": each.deviation.is_wrong}
+            | asdict(each.deviation)
             for each in found.outputs
         ],
         "fault": _fault_document(fault) if fault else None,
@@ -195,7 +196,7 @@ def _as_written(found: comparing.Comparison) -> Iterator[str]:
     for position, output in enumerate(found.outputs):
         verdict = "WRONG" if output.deviation.is_wrong else "within what rounding explains"
         measures = _measures(output.deviation)
-        yield f"As written, output {position} {output.name!r}: {measures}: {verdict}"
+        yield f"As written, output {position} (operation {output.writer}): {measures}: {verdict}"
 
 
 def _measures(deviation: Deviation) -> str:

@@ -6,14 +6,17 @@ import shlex
 import numpy as np
 import pytest
 
-from nnsl import Activation, Model, TensorType, load_tflite
+from nnsl import Activation, Model, OperandType, TensorType, load_tflite
 from nnsl.analysis.answers import Answer
 from nnsl.analysis.compare import compare
-from nnsl.analysis.probe import Probe
+from nnsl.analysis.probe import Place, Probe, open_probe
 from nnsl.analysis.similarity import Similarity
+from nnsl.analysis.standalone import standalone_reproducer
 from nnsl.analysis.submodels import part_of
 from nnsl.analysis.worker import Worker
-from nnsl.importers.inputs import noise_inputs
+from nnsl.core.cases import Case
+from nnsl.importers.inputs import image_input, noise_inputs
+from nnsl.paths import binary_path
 
 pytest.importorskip("ai_edge_litert")
 
@@ -185,3 +188,61 @@ def test_timvxs_lost_view_is_narrowed_and_shown_without_nnsl(npu, run, monkeypat
     (source := tmp_path / "reproducer.cpp").write_text(found.standalone.source)
     shown = simulated(run, *found.standalone.simulator_commands(source))
     assert shown.returncode == 1 and "WRONG" in shown.stdout
+
+
+def as_case(model):
+    """A case that every right device passes, with room for the rounding of a few operations."""
+    inputs = noise_inputs([each.type for each in model.inputs])
+    expected = model.compile("nnsl-ref")(*inputs)
+    tolerances = [(3, 0, 0) if each.type.scale else (0, 0, 0.01) for each in model.outputs]
+    return Case("", model, inputs, expected, tolerances=tolerances)
+
+
+def mixed():
+    """Has per-channel weights, float16, booleans, two outputs, and an input that nothing reads."""
+    model, random = Model(), np.random.default_rng(0)
+    model.input(int8(3))
+    x = model.input(TensorType.of("int8", [1, 5, 4, 2], 0.05, -7))
+    scaled = TensorType(OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, (), 0, 0, (0.01, 0.02, 0.005))
+    weights = model.constant(random.integers(-127, 128, (3, 3, 2, 2)), scaled)
+    x = model.apply("CONV_2D", x, weights, [500, 0, -900], 1, 1, 2, 0, output=int8(scale=0.2))
+    pooled = model.apply("MAX_POOL_2D", x, 2, 1, 1, 2, 2, 0)
+    y = model.input(TensorType.of("float16", [2, 3]))
+    y = model.apply("MUL", y, np.float16([0.5, -2, 3]), 0)
+    is_positive = model.apply("GREATER", y, np.float16([0]), output=TensorType.of("bool"))
+    model.outputs = [pooled, y, is_positive]
+    return model
+
+
+@pytest.mark.parametrize("fixture", ["htp", "npu"])
+def test_a_reproducer_blames_no_driver_that_is_right(request, run, tmp_path, fixture):
+    device = request.getfixturevalue(fixture)
+    with open_probe(Place(), device) as probe:
+        standalone = standalone_reproducer(probe.opening_only(device), device, as_case(mixed()))
+    (source := tmp_path / "reproducer.cpp").write_text(standalone.source)
+    shown = simulated(run, *standalone.simulator_commands(source))
+    assert shown.returncode == 0 and shown.stdout.count("\n0 of ") == 3, shown.stdout
+
+
+def test_another_makers_library_gets_a_reproducer_against_nnapi(
+    wrong_library, run, models, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("FAULT", "shifts one layer")
+    monkeypatch.setenv("REAL_LIBRARY", str(binary_path("library")))
+    monkeypatch.setenv("NNSL_DEVICES", "nnsl-cpu,nnsl-ref")
+    model = load_tflite(models / "mobilenet_v1_0.25_128_quant.tflite")
+    inputs = [image_input(models / "cat.bmp", model.inputs[0].type)]
+    found = compare(model, inputs, "nnsl-cpu", Place(wrong_library), by_layer=False)
+    assert found.fault.operations == (8,) and found.standalone.interface == "NNAPI"
+    (source := tmp_path / "reproducer.cpp").write_text(found.standalone.source)
+    folder, program = binary_path("runtime").parent, tmp_path / "reproducer"
+    build = "c++", source, f"-L{folder}", f"-Wl,-rpath,{folder}", "-lneuralnetworks", "-o", program
+    assert simulated(run, build, [program]).returncode == 0
+    shown = run(program, NNSL_LIBRARY=wrong_library)
+    assert shown.returncode == 1 and "WRONG" in shown.stdout
+
+
+def test_an_lstm_in_float16_is_not_blamed_for_the_length_of_its_sequence(htp, models):
+    model = load_tflite(models / "trained_lstm.tflite", relaxed=True)
+    found = compare(model, noise_inputs([model.inputs[0].type]), htp)
+    assert found.first_wrong is None and found.layers[0].isolated.difference > 0

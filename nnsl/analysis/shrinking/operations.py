@@ -118,12 +118,11 @@ def _bypassing(trial: Trial, index: int) -> Trial | None:
     """Let an operation's readers read its input, if that has the output's type and shape."""
     model, skipped = trial.model, trial.model.operations[index]
     result = skipped.outputs[0]
-    written = {operand for operation in model.operations for operand in operation.outputs}
     source = next(
         (
             each
             for each in skipped.inputs
-            if each in written
+            if each in trial.writers
             and each.type.code is result.type.code
             and trial.values[each].shape == trial.values[result].shape
         ),

@@ -48,6 +48,12 @@ class Trial:
         return self.model, self.inputs
 
     @cached_property
+    def writers(self) -> dict[Operand, int]:
+        """For each computed tensor, the index in this model of the operation that writes it."""
+        operations = enumerate(self.model.operations)
+        return {operand: index for index, operation in operations for operand in operation.outputs}
+
+    @cached_property
     def computed_constants(self) -> set[Operand]:
         """The tensors that stay constants if the operations that write them are removed."""
         return computed_constants(self.model)
