@@ -4,12 +4,13 @@ The model is first judged as it is written, since a driver fuses operations only
 layer an output shows where error arises, and running each alone shows whose error it is.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nnsl.analysis.narrowing import CLEAR_RATIO, DEFAULT_SEARCH_SECONDS, Evidence, Fault, narrow
+from nnsl.analysis.pipeline import Piece
 from nnsl.analysis.probe import Answer, Place, Probe, open_probe
 from nnsl.analysis.rounding import judge_outputs, worst
 from nnsl.analysis.shrinking import Trial
@@ -26,6 +27,10 @@ Error = Deviation  # Its name in nnsl 0.1.
 
 # Any five operations in a row lie within one of these runs.
 _WINDOW_LENGTH, _WINDOW_STRIDE = 12, 8
+
+
+class NothingTakenError(InputError):
+    """The device declines every operation of a model, so there is nothing to compare."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,11 @@ class Comparison:
         return next((layer for layer in self.layers if layer.is_wrong), None)
 
     @property
+    def is_wrong(self) -> bool:
+        """Whether any layer is wrong, or the model fails."""
+        return bool(self.first_wrong or self.failure)
+
+    @property
     def is_wrong_as_written(self) -> bool:
         """Whether the unchanged model fails, or is further off than rounding explains."""
         return bool(self.failure) or any(each.deviation.is_wrong for each in self.outputs)
@@ -129,7 +139,7 @@ def compare(
         # The results of the operations that the device declines come from the reference.
         as_written = keeping(whole, taken) if any(refusals) else whole
         if as_written is None:
-            raise InputError(f"{device} takes none of the operations: {refusals[0]}")
+            raise NothingTakenError(f"{device} takes none of the operations: {refusals[0]}")
         runs = _Runs(probe, device, whole, taken, steps)
         progress.step(f"Running the model as written on {device}")
         (answer,) = runs.answers([as_written])
@@ -158,6 +168,30 @@ def compare(
         standalone,
         runs.exposed_failure,
     )
+
+
+def compare_pieces(
+    pieces: Sequence[Piece], compare_one: Callable[[Piece], Comparison], progress: Progress
+) -> dict[int, Comparison]:
+    """Compare the pieces of a split model in turn, up to the first that is wrong.
+
+    The result is by position, and leaves out a piece of which the device takes nothing.
+    """
+    found: dict[int, Comparison] = {}
+    refusal = NothingTakenError("the model has nothing for a device to compute")
+    for position, piece in enumerate(pieces):
+        if len(pieces) > 1:
+            progress.step(f"Piece {position + 1} of {len(pieces)}")
+        try:
+            found[position] = compare_one(piece)
+        except NothingTakenError as error:
+            refusal = error
+            continue
+        if found[position].is_wrong:
+            break
+    if not found:
+        raise refusal
+    return found
 
 
 def _text(value: object) -> str | None:

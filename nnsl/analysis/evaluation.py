@@ -1,14 +1,18 @@
 """A model's accuracy over a data set on a device, beside that of a reference on this machine."""
 
+import copy
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from nnsl.analysis.inference import with_cure
+from nnsl.analysis.pipeline import Loading, open_model, split_devices
 from nnsl.analysis.probe import Place, Probe, Stage, open_probe
 from nnsl.analysis.scoring import Evaluation, Scorer, class_count
 from nnsl.analysis.worker import Worker
@@ -20,7 +24,6 @@ from nnsl.importers.ground_truth import GroundTruth
 from nnsl.importers.labels import read_labels, why_labels_do_not_fit
 from nnsl.importers.metadata import read_metadata
 from nnsl.importers.preprocessing import Interpolation, Preprocessing, recipe_for
-from nnsl.importers.tflite import load_tflite
 from nnsl.progress import Progress
 
 # TensorFlow's and PyTorch's recipes for measuring accuracy resize so.
@@ -45,17 +48,23 @@ def evaluate(
     limit: int | None = None,
     needs_truth: bool = False,
     place: Place | None = None,
-    relaxed: bool = False,
+    loading: Loading | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Run a .tflite file on every sample of a data set, on a device and on a reference.
 
     `labels` has a name for each class, or if it is a .csv or .npy file the class of each sample.
-    `label_offset` is added to each sample's class. With `limit`, only so many samples run, spread
-    evenly over the set. With `needs_truth`, samples without known classes are an InputError.
+    `loading` has --relaxed, --split, --signature and --shape. `label_offset` is added to each
+    sample's class. With `limit`, only so many samples run, spread evenly over the set. With
+    `needs_truth`, samples without known classes are an InputError.
     """
-    progress, place = progress or Progress(), place or Place()
-    model, metadata = load_tflite(path, relaxed=relaxed), read_metadata(path)
+    progress, place, loading = progress or Progress(), place or Place(), loading or Loading()
+    pipeline, metadata = open_model(path, loading), read_metadata(path)
+    model = pipeline.outline
+    if foreign := next(
+        (each for each in model.outputs if each.type.dtype.kind not in "biuf"), None
+    ):
+        raise InputError(f"the output {foreign.name!r} is {foreign.type}, and not real numbers")
     asked = preprocessing or Preprocessing(interpolation=DEFAULT_INTERPOLATION)
     table = labels if labels and labels.suffix.lower() in (".csv", ".npy") else None
     recipes = (recipe_for(model, asked, metadata, of_arrays) for of_arrays in (False, True))
@@ -75,12 +84,20 @@ def evaluate(
 
     scorer = Scorer(model.outputs)
     with ExitStack() as stack:
-        on_device = _OnDevice(stack.enter_context(open_probe(place, device)), device, stack)
+        probe = stack.enter_context(open_probe(place, device))
+        on_device = _OnDevice(probe, device, place, loading.split, stack)
         on_reference = _OnReference(reference, stack)
         progress.advanced(0, count)
         for indexes, samples in _batches(dataset, chosen):
-            titles = on_device.titles = [str(dataset.samples[index]) for index in indexes]
-            expected, seen = on_reference(model, samples), on_device(model, samples)
+            titles = [str(dataset.samples[index]) for index in indexes]
+            try:
+                seen = pipeline.run(samples, on_device)
+            except _SampleError as error:
+                # In a split model, the samples need not reach a piece all at once or in order.
+                title = titles[0 if pipeline.in_litert else error.position]
+                where = "at or soon after" if pipeline.in_litert else "at"
+                raise LibraryError("OP_FAILED", f"{where} {title}: {error.failure}") from None
+            expected = pipeline.run(samples, on_reference)
             for title, index, *outputs in zip(titles, indexes, seen, expected, strict=True):
                 scorer.add(title, right[index], *outputs)
             progress.advanced(len(scorer.results), count)
@@ -95,6 +112,8 @@ def evaluate(
         names,
         on_device.compile_seconds,
         on_device.run_seconds,
+        on_device.on_cpu,
+        pipeline.in_litert,
     )
 
 
@@ -135,37 +154,50 @@ def _batches(dataset: Dataset, chosen: list[int]) -> Iterator[tuple[list[int], _
             size *= 2
 
 
+@dataclass
+class _SampleError(Exception):
+    """The device failed on the sample at a position among those that it was given."""
+
+    position: int
+    failure: str
+
+
+@dataclass
 class _OnDevice:
-    """Runs models through the probe, each in a process that compiles it once.
+    """Runs a file's pieces through the probe, each in a process that compiles it once."""
 
-    `titles` name the samples that are about to run, for a message about one that fails.
-    """
-
-    def __init__(self, probe: Probe, device: str, stack: ExitStack) -> None:
-        self._probe, self._device, self._stack = probe, device, stack
-        self._workers: dict[Model, Worker] = {}
-        self.titles: list[str] = []
-        self.compile_seconds = self.run_seconds = 0.0
+    probe: Probe
+    device: str
+    place: Place
+    split: bool
+    stack: ExitStack
+    workers: dict[Model, Worker] = field(default_factory=dict)
+    on_cpu: list[str] = field(default_factory=list)
+    compile_seconds: float = 0.0
+    run_seconds: float = 0.0
 
     def __call__(self, model: Model, samples: _Samples) -> list[list[Array]]:
-        if model not in self._workers:
-            self._workers[model] = self._stack.enter_context(Worker(self._probe, self._device))
         outputs: list[list[Array]] = []
-        for answer in self._workers[model].stream(model, samples):
-            if answer.stage is Stage.DECLINED:
-                is_relaxable = "the model is not relaxed" in answer.failure
-                advice = (
-                    "--relaxed allows that" if is_relaxable else "--split leaves it to nnsl-cpu"
-                )
-                raise InputError(f"{answer.failure}; {advice}")
+        for answer in self._worker(model).stream(model, samples):
+            if answer.stage is Stage.DECLINED and not self.split:
+                raise InputError(with_cure(answer.failure, self.place))
             if answer.failure and answer.stage in (Stage.RUNNING, None):
-                raise LibraryError("OP_FAILED", f"at {self.titles[len(outputs)]}: {answer.failure}")
+                raise _SampleError(len(outputs), answer.failure)
             if answer.failure:
                 raise answer.error()
             outputs.append(answer.outputs)
             self.compile_seconds += answer.compile_seconds
             self.run_seconds += answer.run_seconds
         return outputs
+
+    def _worker(self, model: Model) -> Worker:
+        if model not in self.workers:
+            devices = [self.device]
+            if self.split:
+                devices, declined = split_devices(self.probe, model, self.device, self.place)
+                self.on_cpu += declined
+            self.workers[model] = self.stack.enter_context(Worker(self.probe, *devices))
+        return self.workers[model]
 
 
 class _OnReference:
@@ -178,5 +210,7 @@ class _OnReference:
 
     def __call__(self, model: Model, samples: _Samples) -> list[list[Array]]:
         if model not in self._compiled:
-            self._compiled[model] = model.compile(self._device)
+            stateless = copy.copy(model)
+            stateless.states = []  # Otherwise each sample would start from the last one's state.
+            self._compiled[model] = stateless.compile(self._device)
         return list(self._threads.map(lambda each: self._compiled[model](*each), samples))

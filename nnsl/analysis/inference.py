@@ -130,18 +130,20 @@ class _PieceRunner:
         answers = self.probe.run([(model, each) for each in samples], devices)
         for answer in answers:
             if answer.stage is Stage.DECLINED and not self.split:
-                raise InputError(f"{answer.failure}; {self._cure(answer.failure)}")
+                raise InputError(with_cure(answer.failure, self.place))
             if answer.failure:
                 raise answer.error()
         self.answers += answers
         return [answer.outputs for answer in answers]
 
-    def _cure(self, failure: str) -> str:
-        if "the model is not relaxed" in failure:
-            return "--relaxed allows that"
-        if self.place.driver:
-            return "`nnsl explain` shows which"
-        return "--split leaves it to nnsl-cpu"
+
+def with_cure(refusal: str, place: Place) -> str:
+    """Return why a device declines a model, with the option or the command that helps."""
+    if "the model is not relaxed" in refusal:
+        return f"{refusal}; --relaxed allows that"
+    if place.driver:
+        return f"{refusal}; `nnsl explain` shows which"
+    return f"{refusal}; --split leaves it to nnsl-cpu"
 
 
 def _describe(operand: Operand, values: Array, names: Mapping[int, str]) -> Output:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from nnsl.analysis import compare as comparing
 from nnsl.analysis.narrowing import DEFAULT_SEARCH_SECONDS, Fault
 from nnsl.analysis.overwriting import check_not_overwritten
 from nnsl.analysis.pictures import error_plot
+from nnsl.analysis.pipeline import Loading, counted, open_model
 from nnsl.analysis.probe import DEFAULT_SECONDS, Place, default_device
 from nnsl.cli import image_options
 from nnsl.cli.display import Display
@@ -31,13 +33,15 @@ from nnsl.cli.model_options import (
     OnBoard,
     Relaxed,
     RunTimeout,
+    Shapes,
+    Signature,
+    Split,
 )
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.cli.status import ExitStatus
 from nnsl.core.cases import encode_cases
 from nnsl.core.judge import Deviation
 from nnsl.importers.inputs import image_recipe, model_inputs
-from nnsl.importers.tflite import load_tflite
 from nnsl.paths import Binary, binary_path
 
 commands = typer.Typer()
@@ -81,6 +85,9 @@ def compare(
     crop: image_options.Crop = None,
     bgr: image_options.Bgr = False,
     interpolation: image_options.Filter = image_options.Interpolation.BICUBIC,
+    split: Split = False,
+    signature: Signature = None,
+    shapes: Shapes = None,
 ) -> None:
     """Compare a device with nnsl-ref, find the wrong operations, and write a reproducer."""
     asked = image_options.preprocessing(
@@ -88,40 +95,52 @@ def compare(
     )
     place = Place(library, serial, timeout, bundle, driver)
     device = device or default_device(place)
-    loaded = load_tflite(model, relaxed=relaxed)
-    recipe = image_recipe(loaded, model, image, asked)
-    inputs = model_inputs(loaded, image, files or (), recipe)
+    pipeline = open_model(
+        model, Loading(signature, shapes or (), relaxed, split), image, files or ()
+    )
+    recipe = image_recipe(pipeline.outline, model, image, asked)
+    pieces = pipeline.pieces(model_inputs(pipeline.outline, image, files or (), recipe))
     written = [out / name for name in (_PLOT, _CASES, _SOURCE)]
     check_not_overwritten([model, image, library, *(files or ())], written)
     out.mkdir(parents=True, exist_ok=True)
-    for path in written:
-        path.unlink(missing_ok=True)
     with Display(as_json) as display:
         if recipe:
             display.step(f"Image: {recipe}")
-        found = comparing.compare(
-            loaded,
-            inputs,
-            device,
-            place,
-            steps,
-            by_layer=not quick,
-            search_seconds=search_seconds,
-            progress=display,
+        if pipeline.in_litert:
+            display.step(f"The model is split: LiteRT runs {counted(pipeline.in_litert)}.")
+        judge = partial(
+            comparing.compare, by_layer=not quick, search_seconds=search_seconds, progress=display
         )
-    if not quick:
-        write_atomically(out / _PLOT, error_plot(found, model.name))
-    if found.reproducer:
-        write_atomically(out / _CASES, encode_cases([found.reproducer]))
-    if found.standalone:
-        write_atomically(out / _SOURCE, found.standalone.source)
+        by_piece = comparing.compare_pieces(
+            pieces, lambda each: judge(each.model, each.inputs, device, place, steps), display
+        )
+    # This is the wrong piece if there is one, and otherwise the longest.
+    found = max(by_piece.values(), key=lambda each: (each.is_wrong, len(each.layers)))
+    contents = [
+        None if quick else error_plot(found, model.name),
+        encode_cases([found.reproducer]) if found.reproducer else None,
+        found.standalone.source if found.standalone else None,
+    ]
+    for path, content in zip(written, contents, strict=True):
+        if content:
+            write_atomically(path, content)
+        else:
+            path.unlink(missing_ok=True)
     if as_json:
-        print_json(_document(found, out) | {"preprocessing": str(recipe) if recipe else None})
+        facts: dict[str, object] = {"preprocessing": str(recipe) if recipe else None}
+        if pipeline.in_litert:
+            documents = [{"piece": at + 1} | _document(each, out) for at, each in by_piece.items()]
+            facts |= {"in_litert": pipeline.in_litert, "pieces": documents}
+        print_json(_document(found, out) | facts)
     else:
-        lines = [] if quick else [*_table(found, every_operation), f"Plot: {out / _PLOT}"]
-        lines += [*_as_written(found), *_reproducers(found, place, out), _verdict(found, quick)]
+        lines = []
+        for position, each in by_piece.items():
+            lines += [f"Piece {position + 1}:"] * (len(pieces) > 1)
+            lines += [*(() if quick else _table(each, every_operation)), *_as_written(each)]
+        lines += [f"Plot: {out / _PLOT}"] * (not quick)
+        lines += [*_reproducers(found, place, out), _verdict(found, quick)]
         print(printable("\n".join(lines)))
-    raise typer.Exit(ExitStatus.FAILED if found.first_wrong or found.failure else ExitStatus.OK)
+    raise typer.Exit(ExitStatus.FAILED if found.is_wrong else ExitStatus.OK)
 
 
 def _document(found: comparing.Comparison, out: Path) -> dict[str, object]:

@@ -15,6 +15,7 @@ from devboard.storage import write_atomically
 from nnsl.analysis.evaluation import DEFAULT_INTERPOLATION, evaluate
 from nnsl.analysis.overwriting import check_not_overwritten
 from nnsl.analysis.pictures import differences_plot
+from nnsl.analysis.pipeline import Loading, counted
 from nnsl.analysis.probe import DEFAULT_SECONDS, Place, default_device
 from nnsl.analysis.scoring import Evaluation, OutputErrors
 from nnsl.cli import image_options
@@ -27,6 +28,9 @@ from nnsl.cli.model_options import (
     OnBoard,
     Relaxed,
     RunTimeout,
+    Shapes,
+    Signature,
+    Split,
 )
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.cli.status import ExitStatus
@@ -88,6 +92,9 @@ def eval_command(
     crop: image_options.Crop = None,
     bgr: image_options.Bgr = False,
     interpolation: image_options.Filter = DEFAULT_INTERPOLATION,
+    split: Split = False,
+    signature: Signature = None,
+    shapes: Shapes = None,
 ) -> None:
     """Measure a model's accuracy on a device over a data set, beside the reference's."""
     place = Place(library, serial, timeout, bundle, driver)
@@ -109,7 +116,7 @@ def eval_command(
         limit=limit,
         needs_truth=min_top1 is not None or max_drop is not None,
         place=place,
-        relaxed=relaxed,
+        loading=Loading(signature, shapes or (), relaxed, split),
         progress=_Counter(),
     )
     out.mkdir(parents=True, exist_ok=True)
@@ -187,6 +194,9 @@ def _summary(found: Evaluation) -> Iterator[str]:
         f"{found.device}: compiled once in {found.compile_seconds * 1e3:.1f} ms, and ran "
         f"{found.samples} samples in {found.run_seconds / found.samples * 1e3:.1f} ms each"
     )
+    for where, names in (("nnsl-cpu", found.on_cpu), ("LiteRT", found.in_litert)):
+        if names:
+            yield f"The model is split: {where} ran {counted(names)}."
     if found.truth_source:
         width = max(len(found.device), len(found.reference)) + 2
         yield f"{'':{width}}{'top-1':>7}{'top-5':>8}   by {found.truth_source}"
