@@ -58,6 +58,9 @@ class Compilable(Protocol):
     def relaxed(self) -> bool:
         """Whether a device may compute float32 as float16."""
 
+    def suited_to(self, refusals: Callable[[Any], Sequence[str | None]]) -> "Compilable":
+        """Return the form of the model of which a device declines least."""
+
     def with_open_states(self) -> "Compilable":
         """Return a copy in which the states are further inputs and outputs."""
 
@@ -246,6 +249,8 @@ class SupportLibrary:
     ) -> CompiledModel:
         """Compile a model for one of this library's devices, or for several that share it."""
         names = [device] if isinstance(device, str) else list(device)
+        if names:
+            model = model.suited_to(lambda form: self.refusals(form, names[0]))
         with _native_errors():
             draft = (model.with_open_states() if model.states else model).draft()
             folder, token = None, b""

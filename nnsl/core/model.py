@@ -119,7 +119,9 @@ class Model:
 
     Add inputs and operations, set `outputs`, then compile the model and call the result. With
     `relaxed`, a device may compute float32 with the range and precision of float16. `states` last
-    between calls, and `open_inputs` lets an imported model take other input shapes.
+    between calls, and `open_inputs` lets an imported model take other input shapes. `for_npus`
+    imports it again, relaxed or not, in a less exact form that more devices take, if it
+    has one.
     """
 
     def __init__(self, *, relaxed: bool = False) -> None:
@@ -130,6 +132,7 @@ class Model:
         self.outputs: list[Operand] = []
         self.states: list[State] = []
         self.open_inputs: OpenInputs | None = None
+        self.for_npus: Callable[[bool], Model] | None = None
 
     def operand(self, type: TensorType, name: str = "") -> Operand:
         """Add an operand for an operation to write."""
@@ -193,6 +196,16 @@ class Model:
         With `cache_dir`, the device keeps the compiled model in that folder for the next time.
         """
         return (library or own_library()).compile(self, device, cache_dir=cache_dir)
+
+    def suited_to(self, refusals: Callable[[Model], Sequence[str | None]]) -> Model:
+        """Return the model, or its form for NPUs if a device declines less of that.
+
+        `refusals` asks the device about each operation of a model.
+        """
+        if self.for_npus is None or not (declined := sum(map(bool, refusals(self)))):
+            return self
+        other = self.for_npus(self.relaxed)
+        return other if sum(map(bool, refusals(other))) < declined else self
 
     def with_open_states(self) -> Model:
         """Return a copy that takes each state as a further input, and returns it as an output."""

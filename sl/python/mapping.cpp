@@ -139,10 +139,10 @@ py::tuple describe(const ModelDraft& draft) {
 
 py::tuple makePart(const Mapping& mapping, const Indexes& nodes,
                    const std::optional<Indexes>& outputs, const Indexes& inputs,
-                   bool writesConstants, bool relaxed) {
+                   bool writesConstants, bool relaxed, bool forNpus) {
   const Part part = [&] {
     const py::gil_scoped_release unlock;
-    return unwrap(mapping.part({nodes, outputs, inputs, writesConstants, relaxed}));
+    return unwrap(mapping.part({nodes, outputs, inputs, writesConstants, relaxed, forNpus}));
   }();
   py::list states;
   for (const State& state : part.states) {

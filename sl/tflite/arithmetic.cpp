@@ -214,7 +214,11 @@ Value cast(const Value& x, const Type& type) {
   if (x.type.is(kInt8 | kInt16)) return cast(real(reinterpreted(x, plainBytes(x.type.code))), type);
   if (!type.is(kQuant8)) return unary(Op::CAST, x, type);
   // NNAPI saturates where C wraps around. Float32 does that exactly for numbers up to 2^24.
-  const Value whole = cast(x.type.is(kFloat) ? cast(x, integers()) : x, floats());
+  Value whole = cast(x, floats());
+  if (x.type.is(kFloat)) {
+    const auto positivePart = [](const Value& y) { return unary(Op::FLOOR, unary(Op::RELU, y)); };
+    whole = positivePart(whole) - positivePart(unary(Op::NEG, whole));
+  }
   const Value turns = unary(Op::FLOOR, (type.is(kInt8) ? whole + 128 : whole) * (1.0 / 256));
   return reinterpreted(converted(whole - turns * 256, plainBytes(type.code)), type);
 }

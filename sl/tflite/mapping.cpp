@@ -114,6 +114,8 @@ class PartMaker {
     scope_.values = findings.folded;
     scope_.handles = findings.handles;
     session_.initialValues = findings.initialValues;
+    session_.forNpus = request.forNpus;
+    session_.relaxed = request.relaxed;
   }
 
   Result<Part> make() {

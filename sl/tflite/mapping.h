@@ -59,6 +59,10 @@ struct PartRequest {
   // Whether a device may compute float32 as float16. The model is also relaxed if it computes in
   // float32 only on the way from narrower tensors to narrower ones.
   bool relaxed = false;
+  // Whether to use less exact forms that more NPUs take, for a device that has declined the usual
+  // ones. An 8-bit LSTM is then computed in floats and not by QUANTIZED_LSTM, and a relaxed model
+  // casts int32 to float32 by way of float16.
+  bool forNpus = false;
 };
 
 // One subgraph, mapped for the input shapes that the graph states. It never changes, so threads may

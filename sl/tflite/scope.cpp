@@ -44,12 +44,14 @@ Value fitted(const Value& value, const Tensor& tensor) {
 
 void refuseInt16(const Scope& scope, const Node& node) {
   // An LSTM keeps its cell state in int16 in NNAPI too.
-  if (nameOf(node).find("LSTM") != std::string::npos) return;
+  const bool isLstm = nameOf(node).find("LSTM") != std::string::npos;
   for (const auto* side : {&node.inputs, &node.outputs}) {
-    for (const int32_t index : *side) {
+    for (const int32_t& index : *side) {
       if (index < 0) continue;
       const Tensor& tensor = scope.subgraph.tensors[index];
-      NNSL_REQUIRE(tensor.type != ElementType::Int16 || tensor.data.size() > 0,
+      const bool isActivation = tensor.data.size() == 0 && !tensor.isVariable &&
+                                (!isLstm || &index == node.inputs.data());
+      NNSL_REQUIRE(tensor.type != ElementType::Int16 || !isActivation,
                    "has int16 activations, which NNAPI's operations do not take");
     }
   }
@@ -287,6 +289,21 @@ void Context::writeAsDeclared(Op type, const Inputs& inputs) {
   const Dims& dims = declaredDims();
   NNSL_REQUIRE(dims.size() <= kMaxOperandRank, "needs constant parameters at a rank above 4");
   write(reshaped(builder.add(type, inputs, {outputType()}, &dims)[0], dims));
+}
+
+Value Context::variableBytes(size_t input) const {
+  NNSL_REQUIRE(inputTensor(input).isVariable && scope.depth == 0,
+               "has an int16 state that is no variable");
+  Variable& variable = scope.variableTensors[tensorOfInput(input)];
+  const Type bytes = plainBytes(OperandType::TENSOR_QUANT8_ASYMM_SIGNED);
+  if (!variable.start) variable.start = builder.input(bytes, {countOf(dims(input)), 2});
+  NNSL_REQUIRE(variable.start->type == bytes && !variable.assigned,
+               "shares its state with another operator");
+  return *variable.start;
+}
+
+void Context::updateBytes(size_t input, const Value& bytes) {
+  updates_[tensorOfInput(input)] = bytes;
 }
 
 void Context::update(size_t input, const Value& value) {

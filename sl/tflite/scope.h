@@ -17,6 +17,8 @@ struct Session {
   int64_t steps = 0;
   // The values that CALL_ONCE gives to resource variables.
   std::map<std::string, Value> initialValues;
+  // See PartRequest.
+  bool forNpus = false, relaxed = false;
 };
 
 // A value that lasts between runs, as the nodes so far have left it.
@@ -120,6 +122,9 @@ class Context {
   void writeAsDeclared(Op type, const Inputs& inputs);
   // Gives an input the value that it has in the next run, if it is a variable tensor.
   void update(size_t input, const Value& value);
+  // These read and update a variable tensor of int16 as int8, with a row of two for each element.
+  Value variableBytes(size_t input) const;
+  void updateBytes(size_t input, const Value& bytes);
 
  private:
   friend class Scope;

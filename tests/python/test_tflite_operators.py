@@ -5,6 +5,7 @@ import pytest
 from nnsl_native import core
 
 import nnsl
+from checks import tflite_table
 
 pytest.importorskip("ai_edge_litert")
 
@@ -31,3 +32,24 @@ def test_no_operator_is_without_a_case():
     elsewhere |= {"BROADCAST_ARGS", "RANGE", "STABLEHLO_IOTA", "IF", "WHILE", "STABLEHLO_WHILE"}
     elsewhere |= {"ASSIGN_VARIABLE", "CALL_ONCE", "READ_VARIABLE", "VAR_HANDLE"}
     assert {each.name for each in CASES} == set(core.mapped_operators()) - elsewhere
+
+
+@pytest.mark.parametrize(
+    "case", [each for each in CASES if "LSTM" in each.name and len(each.arguments) > 4]
+)
+def test_an_8_bit_lstm_has_a_form_without_int16_that_is_nearly_as_exact(tmp_path, case):
+    (path := tmp_path / "one.tflite").write_bytes(case.content)
+    draw = np.random.default_rng(0)
+    calls = [case.noise(draw) for _ in range(4)]
+    model = nnsl.load_tflite(path).suited_to(
+        lambda form: ["no" if each.type.dtype == np.int16 else None for each in form.operands]
+    )
+    assert model.relaxed and not any(each.type.dtype == np.int16 for each in model.operands)
+    compiled = model.compile("nnsl-ref")
+    for inputs, (expected,) in zip(calls, case.expected(calls), strict=True):
+        np.testing.assert_allclose(compiled(*inputs)[0].astype(int), expected, atol=3)
+
+
+def test_the_table_of_operators_is_current():
+    rendered = tflite_table.render(tflite_table.stored_peers())
+    assert tflite_table.PAGE.read_text() == rendered, "run python -m checks.tflite_table"

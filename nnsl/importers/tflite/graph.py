@@ -82,7 +82,7 @@ class Graph:
             raise OperatorError(position, node.name, node.refusal)
         with naming(file.path):
             draft, inputs, outputs, _, states, *_ = file.native.part(
-                [position], node.outputs, [], False, False
+                [position], node.outputs, [], False, False, False
             )
         if draft is None:
             return

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from nnsl_native import core
 
-from nnsl.core.model import Array, Model, OpenInputs, Operand, Origin, State, TensorType
+from nnsl.core.codes import OperandType, OperationType
+from nnsl.core.model import Array, Model, OpenInputs, Operand, Operation, Origin, State, TensorType
 from nnsl.errors import InputError
 from nnsl.importers.tflite import _drafts, nnapi_limits
 from nnsl.importers.tflite._reading import DamagedFileError
@@ -108,15 +109,19 @@ class MappedFile:
         inputs: Sequence[int] = (),
         relaxed: bool = False,
         writes_constants: bool = False,
+        for_npus: bool = False,
     ) -> Part:
         """Return some of the operators that were not declined as a model.
 
         `outputs` are by default the tensors that the rest of the subgraph needs of them. `inputs`
         become the model's first inputs, even if nothing reads them. With `writes_constants`, the
-        model also writes the outputs that are constant.
+        model also writes the outputs that are constant. `for_npus` picks less exact forms that
+        more devices take, such as floats for an 8-bit LSTM.
         """
         with naming(self.path):
-            found = self.native.part(list(nodes), outputs, inputs, writes_constants, relaxed)
+            found = self.native.part(
+                list(nodes), outputs, inputs, writes_constants, relaxed, for_npus
+            )
         draft, read, written, constants, states, node_of_operation, tensor_of_operand = found
         if draft is None:
             return Part(None, [], [], constants, {})
@@ -130,7 +135,7 @@ class MappedFile:
         del model.inputs[len(read) :], model.outputs[len(written) :]
         return Part(model, read, written, constants, operands)
 
-    def whole(self, relaxed: bool = False) -> Model:
+    def whole(self, relaxed: bool = False, for_npus: bool = False) -> Model:
         """Return the subgraph as a model, or raise an InputError that lists what is declined."""
         if declined := [node for node in self.nodes if node.refusal]:
             raise InputError(f"{self.path}: {_listed(declined)}{self._advice_on_shapes(declined)}")
@@ -140,6 +145,7 @@ class MappedFile:
             inputs=self.inputs,
             relaxed=relaxed,
             writes_constants=True,
+            for_npus=for_npus,
         )
         if part.model is None:
             raise InputError(f"{self.path}: the model has no output")
@@ -152,6 +158,11 @@ class MappedFile:
                 tuple(each.shape for each in inputs),
                 tuple(each.open_axes for each in inputs),
                 functools.partial(_resized, self.path, self.content, self._chosen_signature),
+            )
+        if not for_npus and any(map(_has_form_for_npus, part.model.operations)):
+            source = self.path, self.content, self._chosen_signature
+            part.model.for_npus = functools.partial(
+                _for_npus, *source, [each.shape for each in inputs]
             )
         return part.model
 
@@ -291,6 +302,24 @@ def _resized(
     path: Path, content: bytes, signature: str | None, shapes: Sequence[Sequence[int]]
 ) -> Model:
     return map_content(path, content, signature, dict(enumerate(shapes))).whole()
+
+
+def _has_form_for_npus(operation: Operation) -> bool:
+    types = operation.inputs[0].type.code, operation.outputs[0].type.code
+    widens = types == (OperandType.TENSOR_INT32, OperandType.TENSOR_FLOAT32)
+    return operation.type is OperationType.QUANTIZED_LSTM or (
+        operation.type is OperationType.CAST and widens
+    )
+
+
+def _for_npus(
+    path: Path,
+    content: bytes,
+    signature: str | None,
+    shapes: Sequence[Sequence[int]],
+    relaxed: bool,
+) -> Model:
+    return map_content(path, content, signature, dict(enumerate(shapes))).whole(relaxed, True)
 
 
 def _listed(declined: Sequence[NodeInfo]) -> str:

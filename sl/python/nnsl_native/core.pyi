@@ -72,6 +72,7 @@ class Mapping:
         inputs: Sequence[int],
         writes_constants: bool,
         relaxed: bool,
+        for_npus: bool,
         /,
     ) -> tuple[
         MappedDraft | None, list[int], list[int], list[int], list[MappedState], list[int], list[int]

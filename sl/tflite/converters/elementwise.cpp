@@ -46,6 +46,12 @@ void arithmetic(Context& node) {
   }
 }
 
+// More NPUs subtract int32 than negate it.
+void negate(Context& node) {
+  const Value x = node.input();
+  node.write(x.type.is(kInt32) ? scalar(x, 0) - x : unary(Op::NEG, x));
+}
+
 void addAll(Context& node) {
   Value sum = node.input(0);
   for (size_t input = 1; input < node.inputCount(); ++input) sum = sum + node.input(input);
@@ -128,7 +134,14 @@ void select(Context& node) {
 }
 
 void convertNumbers(Context& node) {
-  node.write(cast(node.stored(0), typeOf(node.outputTensor())));
+  Value x = node.stored(0);
+  const Type type = typeOf(node.outputTensor());
+  // A device that computes in float16 does not promise that a cast to float32 is exact.
+  const Session& session = node.scope.session;
+  const bool mayRound = session.forNpus && session.relaxed && !x.isConstant();
+  if (mayRound && x.type.is(kInt32) && type.is(kFloat32))
+    x = cast(x, {OperandType::TENSOR_FLOAT16});
+  node.write(cast(x, type));
 }
 
 void bitcast(Context& node) {
@@ -195,7 +208,7 @@ Converters elementwiseConverters() {
       {"MAXIMUM", extreme<Op::MAXIMUM>},
       {"MINIMUM", extreme<Op::MINIMUM>},
       {"MUL", arithmetic<Op::MUL>},
-      {"NEG", direct<Op::NEG>},
+      {"NEG", negate},
       {"NOT_EQUAL", pairwise<Op::NOT_EQUAL>},
       {"POW", power},
       {"PRELU", pairwise<Op::PRELU>},

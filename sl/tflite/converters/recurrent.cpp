@@ -10,18 +10,68 @@ using namespace types;
 
 // The positions of an LSTM's inputs. NNAPI has the same ones, but puts its scalars before the
 // weights for layer normalization in some operations.
+constexpr size_t kFirstBias = 12, kProjection = 16, kProjectionBias = 17;
 constexpr size_t kOutputState = 18, kCellState = 19, kFirstNorm = 20, kLstmInputs = 24;
 
 bool isGiven(const Context& node, size_t input) {
   return node.has(input) && countOf(node.dims(input)) > 0;
 }
 
+bool isInt16State(const Context& node, size_t input) {
+  return node.inputTensor(input).type == ElementType::Int16 && node.inputTensor(input).isVariable;
+}
+
+// NNAPI converts int16 to no other type, so such a state is read as its low and its high bytes.
+Value realInput(const Context& node, size_t input) {
+  if (!isInt16State(node, input)) return real(node.stored(input));
+  const Value bytes = real(node.variableBytes(input));
+  const Value low = sliced(bytes, 1, {0, 1}), high = sliced(bytes, 1, {1, 1});
+  // A low byte of 128 or more has been read as negative.
+  const Value steps = (high - unary(Op::FLOOR, low * (1.0 / 256))) * 256 + low;
+  return reshaped(steps * typeOf(node.inputTensor(input)).scale, node.dims(input));
+}
+
+void updateState(Context& node, size_t input, const Value& value) {
+  if (!isInt16State(node, input)) return node.update(input, value);
+  const Value exact =
+      reshaped(value, {value.count(), 1}) * (1 / typeOf(node.inputTensor(input)).scale);
+  // The upper limit is the largest that float16 holds too.
+  const Value steps = clamped(unary(Op::FLOOR, exact + 0.5), INT16_MIN, 32752);
+  const Value high = unary(Op::FLOOR, steps * (1.0 / 256)), low = steps - high * 256;
+  const Value signedLow = low - unary(Op::FLOOR, low * (1.0 / 128)) * 256;
+  const Type bytes = plainBytes(OperandType::TENSOR_QUANT8_ASYMM_SIGNED);
+  node.updateBytes(input, converted(concatenated({signedLow, high}, 1), bytes));
+}
+
 // Appends some inputs as float32. Those that are absent or empty are omitted.
 void appendReals(Inputs& inputs, const Context& node, size_t first, size_t end) {
   for (size_t input = first; input < end; ++input) {
-    inputs.push_back(isGiven(node, input) ? Input(real(node.stored(input)))
+    inputs.push_back(isGiven(node, input) ? Input(realInput(node, input))
                                           : Input::omitted(floats()));
   }
+}
+
+// TFLite takes the scale of an 8-bit LSTM's biases from the other tensors, whatever the file
+// states.
+void rescaleBiases(Inputs& inputs, const Context& node) {
+  const auto rescale = [&](size_t input, float scale) {
+    if (isGiven(node, input))
+      inputs[input] = real(reinterpreted(node.stored(input), {integers().code, scale}));
+  };
+  const auto scaleOf = [&](size_t input) {
+    return isGiven(node, input) ? node.stored(input).type.scale : 0;
+  };
+  for (size_t gate = 0; gate < 4; ++gate) {
+    const float norm = scaleOf(kFirstNorm + gate);
+    rescale(kFirstBias + gate, norm > 0 ? norm / 1024 : scaleOf(0) * scaleOf(1 + gate));
+  }
+  const Tensor& hidden = node.scope.subgraph.tensors.at(node.node.intermediates.at(4));
+  rescale(kProjectionBias, scaleOf(kProjection) * hidden.quantization.scales.at(0));
+}
+
+bool needsQuantizedLstm(const Context& node) {
+  const bool mayUseFloats = node.scope.session.forNpus && node.scope.depth == 0;
+  return node.stored(0).type.is(kInt8) && !(mayUseFloats && isInt16State(node, kCellState));
 }
 
 void appendCellOptions(Inputs& inputs, const Context& node) {
@@ -37,7 +87,7 @@ void writeWithStates(Context& node, Op type, const Inputs& inputs,
   const Values results = node.builder.add(type, inputs, std::vector<Type>(count + states.size()));
   for (size_t output = 0; output < count; ++output) node.write(results[output], output);
   for (size_t state = 0; state < states.size(); ++state)
-    node.update(states[state], results[count + state]);
+    updateState(node, states[state], results[count + state]);
 }
 
 // TFLite does not insist on the shape of a state, so this gives it NNAPI's.
@@ -60,7 +110,8 @@ Values quantizedStep(const Context& node, const Value& x, const Value& output, c
                "is quantized, and its activation is not tanh");
   Inputs inputs{x};
   for (size_t input = 1; input < kLstmInputs; ++input) {
-    const bool isMatrix = input <= 8 || input == 16, isBias = input >= 12 && input <= 17;
+    const bool isMatrix = input <= 8 || input == kProjection;
+    const bool isBias = input >= kFirstBias && input <= kProjectionBias;
     const OperandType code = isMatrix ? OperandType::TENSOR_QUANT8_SYMM
                              : isBias ? OperandType::TENSOR_INT32
                                       : OperandType::TENSOR_QUANT16_SYMM;
@@ -141,16 +192,17 @@ void basicLstm(Context& node) {
 
 void lstm(Context& node) {
   if (node.option("kernel_type")) return basicLstm(node);
-  if (node.stored(0).type.is(kInt8)) return quantizedLstm(node);
+  if (needsQuantizedLstm(node)) return quantizedLstm(node);
   Inputs inputs;
   appendReals(inputs, node, 0, kFirstNorm);
+  if (node.stored(0).type.is(kInt8)) rescaleBiases(inputs, node);
   shapeStates(inputs, {kOutputState, kCellState}, node.dims().at(0));
   appendCellOptions(inputs, node);
   appendReals(inputs, node, kFirstNorm, kLstmInputs);
   const Values results = node.builder.add(Op::LSTM, inputs, std::vector<Type>(4));
   node.write(results[3]);
   node.update(kOutputState, results[1]);
-  node.update(kCellState, results[2]);
+  updateState(node, kCellState, results[2]);
 }
 
 int64_t batchesOf(const Context& node, bool isTimeMajor) {
@@ -158,10 +210,11 @@ int64_t batchesOf(const Context& node, bool isTimeMajor) {
 }
 
 void sequenceLstm(Context& node) {
-  if (node.stored(0).type.is(kInt8)) return quantizedLstm(node);
+  if (needsQuantizedLstm(node)) return quantizedLstm(node);
   const bool isTimeMajor = node.option("time_major");
   Inputs inputs;
   appendReals(inputs, node, 0, kFirstNorm);
+  if (node.stored(0).type.is(kInt8)) rescaleBiases(inputs, node);
   shapeStates(inputs, {kOutputState, kCellState}, batchesOf(node, isTimeMajor));
   appendCellOptions(inputs, node);
   inputs.push_back(isTimeMajor);
@@ -188,15 +241,11 @@ void step(Context& node, Op type, const Inputs& options) {
   Inputs inputs;
   appendReals(inputs, node, 0, 5);
   inputs.insert(inputs.end(), options.begin(), options.end());
-  inputs.push_back(node.option("fused_activation_function"));
+  // TFLite's SVDF of integers wants an activation in its options, and then applies none.
+  inputs.push_back(node.stored(0).type.is(kInt8) ? 0 : node.option("fused_activation_function"));
   const Values results = node.builder.add(type, inputs, std::vector<Type>(2));
   node.write(results[1]);
-  node.update(4, results[0]);
-}
-
-void svdf(Context& node) {
-  NNSL_REQUIRE(!node.stored(4).type.is(kInt16), "has an int16 state, which NNAPI's lacks");
-  step(node, Op::SVDF, {node.option("rank")});
+  updateState(node, 4, results[0]);
 }
 
 void sequenceRnn(Context& node) {
@@ -224,7 +273,7 @@ Converters recurrentConverters() {
       {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectionalRnn},
       {"LSTM", lstm},
       {"RNN", [](Context& node) { step(node, Op::RNN, {}); }},
-      {"SVDF", svdf},
+      {"SVDF", [](Context& node) { step(node, Op::SVDF, {node.option("rank")}); }},
       {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequenceLstm},
       {"UNIDIRECTIONAL_SEQUENCE_RNN", sequenceRnn},
   };

@@ -57,7 +57,7 @@ ARITHMETIC = [
     ("RIGHT_SHIFT", [ints(40, limits=None), ints(40, limits=(0, 32))], [ints()]),
     ("BITCAST", [Tensor((9,), "int8")], [Tensor((), "uint8")]),
     ("BUCKETIZE", [X], [ints()], ("Bucketize", {"boundaries": [-1, 0, 0.5]})),
-    ("FAKE_QUANT", [X], [X], ("FakeQuant", {"min": -0.7, "max": 1.3, "numBits": 6})),
+    ("FAKE_QUANT", [X], [X], ("FakeQuant", {"min": -0.7, "max": 1.3, "numBits": 8})),
     ("QUANTIZE", [BYTES], [bytes_of(dtype="uint8", scale=0.03, zero_point=100)]),
     ("DEQUANTIZE", [Tensor((7,), "float16")], [X]),
     *(

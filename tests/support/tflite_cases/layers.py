@@ -59,6 +59,13 @@ def _byte_lstm(name, data, options, normalizes):
     return name, inputs, [bytes_of(**hidden)], options, intermediates
 
 
+def _byte_svdf():
+    times = constant(draw.integers(-9999, 9999, (4, 5)), "int16", scale=2**-14)
+    memory = Tensor((2, 20), "int16", 2**-11, is_state=True)
+    inputs = [bytes_of(2, 3), byte_weights(4, 3), times, bias_for(memory, times, 2), memory]
+    return "SVDF", inputs, BYTES_OUT, ("SVDF", {"rank": 2, "fusedActivationFunction": 1})
+
+
 def _rnn_cell():
     return [weights(4, 3), weights(4, 4), weights(4), state(2, 4)]
 
@@ -140,6 +147,7 @@ LAYERS = [
         ("UnidirectionalSequenceLSTM", CELL | {"timeMajor": True}),
         True,
     ),
+    _byte_svdf(),
     _byte_lstm("LSTM", bytes_of(2, 3), ("LSTM", CELL), True),
     *(
         (

@@ -13,6 +13,7 @@ def lstm_cell():
 
 
 X, IMAGE, FLAGS = floats(2, 3), floats(1, 4, 6, 4), Tensor((2, 3), "bool")
+POSITIVE = floats(2, 3, limits=(0.1, 4))
 WINDOW = {"padding": 0, "strideW": 2, "strideH": 1}
 CELL = {"fusedActivationFunction": 4, "cellClip": 0.9, "projClip": 0.8}
 POOLED, KEPT = floats(1, 4, 3, 4), ("Reducer", {"keepDims": True})
@@ -24,10 +25,11 @@ UNARY = """
 """
 
 PLAIN = [
-    *((name, [X], [X]) for name in UNARY.split()),
+    *((name, [POSITIVE if name in ("LOG", "RSQRT", "SQRT") else X], [X]) for name in UNARY.split()),
+    ("POW", [POSITIVE, floats(3)], [X]),
     *(
         (name, [X, floats(3)], [X])
-        for name in ["MAXIMUM", "MINIMUM", "POW", "PRELU", "SQUARED_DIFFERENCE"]
+        for name in ["MAXIMUM", "MINIMUM", "PRELU", "SQUARED_DIFFERENCE"]
     ),
     *(
         (name, [X, floats(3)], [X], (name.title(), {"fusedActivationFunction": 1}))
