@@ -54,6 +54,7 @@ def export_model(model: Model, device: str, format: Format, out: Path) -> Path:
         raise InputError(
             f"{out} is in the way: {format} is a {'file' if out.is_dir() else 'folder'}"
         )
+    model = model.suited_to(lambda form: own_library().refusals(form, device)).with_open_states()
     parts = own_library().export(model, device, format)
     graph = json.loads(parts.get("graph.json", "{}"))
     tensors = iter(graph.get("tensors", ()))

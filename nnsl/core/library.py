@@ -62,7 +62,7 @@ class Compilable(Protocol):
         """Return the form of the model of which a device declines least."""
 
     def with_open_states(self) -> "Compilable":
-        """Return a copy in which the states are further inputs and outputs."""
+        """Return a model in which the states are further inputs and outputs."""
 
     def draft(self) -> core.Draft:
         """Return the model in the native module's form."""
@@ -252,7 +252,7 @@ class SupportLibrary:
         if names:
             model = model.suited_to(lambda form: self.refusals(form, names[0]))
         with _native_errors():
-            draft = (model.with_open_states() if model.states else model).draft()
+            draft = model.with_open_states().draft()
             folder, token = None, b""
             if cache_dir is not None:
                 Path(cache_dir).mkdir(parents=True, exist_ok=True)

@@ -208,7 +208,9 @@ class Model:
         return other if sum(map(bool, refusals(other))) < declined else self
 
     def with_open_states(self) -> Model:
-        """Return a copy that takes each state as a further input, and returns it as an output."""
+        """Return a model that takes each state as a further input, and returns it as an output."""
+        if not self.states:
+            return self
         opened = {
             each.current: replace(each.current, value=None) for each in self.states if each.current
         }

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ def describe(content: bytes) -> Description:
         )
         for graph in _tables(file, "Subgraphs")
     ]
+    subgraphs = [_with_plain_inputs(each) for each in subgraphs]
     signatures = {
         text(each.SignatureKey()): Signature(
             each.SubgraphIndex(), _tensor_map(each, "Inputs"), _tensor_map(each, "Outputs")
@@ -78,6 +80,14 @@ def sparsity_of(table: Any) -> Sparsity:
         for each in _tables(table, "DimMetadata")
     ]
     return Sparsity(numbers(table, "TraversalOrder"), numbers(table, "BlockMap"), levels)
+
+
+def _with_plain_inputs(graph: Subgraph) -> Subgraph:
+    """A caller sets every input, even one that the file gives a value or marks as a variable."""
+    tensors = list(graph.tensors)
+    for index in graph.inputs:
+        tensors[index] = replace(tensors[index], data=None, is_variable=False)
+    return replace(graph, tensors=tensors)
 
 
 def _tables(table: Any, field: str) -> list[Any]:
