@@ -1,20 +1,19 @@
-"""A test binary on an Android board."""
+"""A test binary on an Android or a Linux board."""
 
-import math
 import secrets
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from cts_runner._evidence import android_evidence, linux_evidence
 from cts_runner._listing import checked_tests
 from cts_runner.health import refuse_dummy_device, served_instances
-from cts_runner.output import MAX_OUTPUT_BYTES
 from cts_runner.target import Target
 from devboard import BoardError, BoardTimeoutError, CommandError, LockedError
 from devboard.command import RunningCommand
 from devboard.journal import Journal
-from devboard.layout import RUN_FOLDER, TESTS_FOLDER
-from devboard.service import TRACE, Service, is_registered
+from devboard.layout import TESTS_FOLDER
+from devboard.service import ALLOW_CORES, TRACE, Service, is_registered
 from vintf import nnapi_instance
 
 _RESTART_SECONDS = 60
@@ -38,6 +37,17 @@ kill $follower; wait $follower
 cat <&3
 exit $status
 """
+# A board whose cable is pulled does not learn of it, so the binary runs on, and would write into
+# the next one's output. The file $1 names the shell that runs it, and a hang-up makes that end it.
+# A shell that stays is past the binary's end, and only stuck on writing to the dead link.
+_END_STRAY = """
+is_stray() { [ "$id" != $$ ] && grep -q -F -e "$1" "/proc/$id/cmdline"; }
+if [ -f "$1" ] && read -r id <"$1" && is_stray "$1" && kill -HUP "$id"; then
+  tries=0
+  while is_stray "$1"; do [ $((tries += 1)) -lt 40 ] || kill -KILL "$id"; sleep 0.05; done
+fi 2>/dev/null
+"""
+_RUN_ON_LINUX = f'{_END_STRAY}echo $$ >"$1"; shift{ALLOW_CORES}{_RUN}'
 # Prints the list of tests that gtest has written to the file $1, or else the one that it printed.
 _LIST = """
 file=$1; shift
@@ -54,13 +64,6 @@ exit $status
 _TIDY = 'rm -f "$1".*; find "${1%/*}" -name "gtest-*" -mtime +0 -exec rm -f {} +'
 # A later run as the shell user must be able to replace the files that root has made.
 _SHARE_WITH_SHELL = 'mkdir -p "${1%/*}" && touch "$1" && chown -R shell:shell "${1%/*}" "${2%/*}"'
-_LOG = 'logcat -d -v epoch -T "$(($(date +%s) - $1)).000" | tail -c "$2"'
-# Prints the newest tombstone, unless it is older than the file $1.
-_TOMBSTONE = """
-newest=$(ls -t /data/tombstones | grep -v '\\.pb$' | head -n 1)
-[ -n "$newest" ] && [ ! "$1" -nt "/data/tombstones/$newest" ] && echo "$newest" &&
-  head -c "$2" "/data/tombstones/$newest"
-"""
 
 
 class BoardTarget(Target):
@@ -86,14 +89,17 @@ class BoardTarget(Target):
         self._command, self._properties = [str(binary), *arguments], properties or {}
         self.name = self._board.name
         # Each run has files of its own, so that what is left of another can never mix with it.
-        self._files = RUN_FOLDER / f"gtest-{secrets.token_hex(6)}"
+        self._files = self._board.paths.run / f"gtest-{secrets.token_hex(6)}"
         self._flags = f"{self._files}.flags"
+        self._shell_record = self._board.paths.run / "test-process"
         deployed = Service.deployed_on(self._board)
         self.service = None if own_drivers else deployed
         if self.service and self.service.needs_root:
             self._board.root()
-        self.instances = served_instances(self._board)
-        refuse_dummy_device(self._board)
+        self.instances: list[str] = []
+        if self._board.is_android:
+            self.instances = served_instances(self._board)
+            refuse_dummy_device(self._board)
         if self.service:
             if not self.service.is_running():
                 raise BoardError(
@@ -101,13 +107,13 @@ class BoardTarget(Target):
                 )
             self._trace, self.is_traced = self.service.trace, self.service.deployment.traces
         else:
-            image_trace = "" if deployed else self._trace_of_image()
+            image_trace = "" if deployed or not self._board.is_android else self._trace_of_image()
             self._trace, self.is_traced = image_trace or f"{self._files}.out", bool(image_trace)
         self._environment = {"NNSL_TRACE": self._trace, **(environment or {})}
         if self.service:
             self._environment |= self.service.deployment.environment
             self._environment |= self.service.client_environment
-        self._runs_as_root = self._board.is_root()
+        self._runs_as_root = self._board.is_android and self._board.is_root()
         self._seen_tombstone = ""
         self._make_ready()
         self._processes = self._service_processes()
@@ -125,7 +131,9 @@ class BoardTarget(Target):
         """Start the binary, and follow the file that holds its output and the trace."""
         self._journal.check_lease()
         self._write_flags(flags)
-        command = ["sh", "-c", _RUN, "sh", self._trace, self._flags, *self._command]
+        is_android = self._board.is_android
+        script = [_RUN, "sh"] if is_android else [_RUN_ON_LINUX, "sh", str(self._shell_record)]
+        command = ["sh", "-c", *script, self._trace, self._flags, *self._command]
         return self._board.stream(command, env=self._environment)
 
     def service_is_up(self) -> bool:
@@ -137,13 +145,17 @@ class BoardTarget(Target):
         return self._services_run() and self._service_processes() == self._processes
 
     def evidence(self, seconds: float) -> tuple[str, str]:
-        """Return logcat's last `seconds`, and a tombstone that no earlier test has claimed."""
-        limit = str(MAX_OUTPUT_BYTES)
-        log = self._board.script(_LOG, str(math.ceil(seconds) + 1), limit, check=False).text
-        if self.has_rebooted():
-            # -L reads the log of the boot before, where a board keeps that.
-            log = self._board.script('logcat -L -d | tail -c "$1"', limit, check=False).text or log
-        tombstone = self._board.script(_TOMBSTONE, self._flags, limit, check=False).text
+        """Return the log's last `seconds`, and a tombstone that no earlier test has claimed.
+
+        On Linux these are the kernel's log, and the backtrace of a core.
+        """
+        board, has_rebooted = self._board, self.has_rebooted()
+        if board.is_android:
+            log, tombstone = android_evidence(board, seconds, self._flags, has_rebooted)
+        else:
+            binary = PurePosixPath(self._command[0])
+            programs = [(binary, binary.parent), (board.paths.service, board.paths.run)]
+            log, tombstone = linux_evidence(board, seconds, self._flags, has_rebooted, programs)
         is_new = tombstone != self._seen_tombstone
         self._seen_tombstone = tombstone
         return log, tombstone if is_new else ""
@@ -163,10 +175,17 @@ class BoardTarget(Target):
     def unread_output(self, offset: int) -> bytes:
         """Return the output from `offset` on, which the board has kept in its file."""
         self._journal.check_lease()
+        if not self._board.is_android:
+            self._board.script(_END_STRAY, self._shell_record)
         return self._board.run(["tail", "-c", f"+{offset + 1}", self._trace], check=False).stdout
 
     def recover(self) -> None:
         """Restore root and the properties, restart our service, and wait for the vendor's."""
+        if self._board.paths.is_volatile and self.has_rebooted():
+            raise BoardError(
+                f"{self.name} has rebooted, which has emptied {self._board.paths.work}; name a "
+                "folder on a disk, as in ssh://HOST/FOLDER"
+            )
         self._make_ready()
         if self.service:
             self.service.start(self._journal)

@@ -40,8 +40,21 @@ _LAST_WORDS = re.compile(
     r"Abort message: '.*|Check failed: .*|what\(\): .*|[Aa]ssertion .* failed|\w+Sanitizer: [\w-]+"
 )
 _FRAME = re.compile(r"#\d+ pc \w+ +\S*/(\S+)(?: \(offset \w+\))?(?: \((?!BuildId)(.+?)\+\d+\))?")
+# A frame in a library as systemd-coredump prints it, and as gdb does. Both name the function first.
+_LINUX_FRAME = re.compile(
+    r"^ *#\d+ +(?:0x\w+ (?:in )?)?(?P<function>[^\s(][^(\n]*?) "
+    r"(?:\((?P<module>[^\s()]+) \+ 0x\w+\)|\(.*\) from \S*/(?P<library>\S+))$",
+    re.MULTILINE,
+)
 # An abort or a bad memcpy has these on top of the stack, whoever is at fault.
-_SYSTEM_LIBRARIES = ("libc.so", "libc++.so", "libbase.so", "liblog.so")
+_SYSTEM_LIBRARIES = (
+    "libc.so",
+    "libc++.so",
+    "libbase.so",
+    "liblog.so",
+    "libc.so.6",
+    "libstdc++.so.6",
+)
 
 
 @dataclass(frozen=True)
@@ -209,8 +222,17 @@ def _interruption(output: str, tombstone: str) -> Cause:
     if words := next(filter(None, map(_LAST_WORDS.search, evidence)), None):
         said = words[0].removeprefix("Abort message: ").removeprefix("what(): ").strip("' ")
         sentence, kind = f"{sentence}, after: {said}", f"{kind} {without_specifics(said)}"
-    frames = (each for each in _FRAME.finditer(tombstone) if each[1] not in _SYSTEM_LIBRARIES)
-    place = ""
-    if frame := next(frames, None):
-        place = f"{frame[2].partition('(')[0]} in {frame[1]}" if frame[2] else frame[1]
-    return _cause(sentence, place, kind)
+    for library, function in _frames(tombstone):
+        if library not in _SYSTEM_LIBRARIES:
+            place = f"{function.partition('(')[0]} in {library}" if function else library
+            return _cause(sentence, place, kind)
+    return _cause(sentence, "", kind)
+
+
+def _frames(tombstone: str) -> list[tuple[str, str]]:
+    """Return the library and any function of each frame, in a tombstone or a core's backtrace."""
+    start = "\n".join(line[:_MAX_LINE] for line in tombstone.split("\n"))
+    return _FRAME.findall(tombstone) or [
+        (module or library, "" if function in ("n/a", "??") else function)
+        for function, module, library in _LINUX_FRAME.findall(start)
+    ]

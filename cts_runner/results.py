@@ -62,7 +62,8 @@ class TestResult:
 
     `device` is where its work ran, or one of the words in `cts_runner.proof`. `board` names the
     target. `flaky` says that it passed only on a retry. `logcat` and `tombstone` are kept after a
-    crash or a hang, and `verdict` is set if there is a baseline.
+    crash or a hang, and `verdict` is set if there is a baseline. On a Linux board those two hold
+    the kernel's log and the backtrace of a core.
     """
 
     __test__ = False  # for pytest, which collects classes by this name
@@ -119,6 +120,7 @@ class EventKind(StrEnum):
     REBOOTED = "rebooted"
     DISCONNECTED = "lost its connection"
     SERVICE_ENDED = "lost its NNAPI service"
+    POWER_CYCLED = "hung, and was power-cycled"
     LEFT = "left the run"
 
 

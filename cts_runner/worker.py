@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cts_runner._audit import ending_note, quoted
 from cts_runner.output import OutputReader
+from cts_runner.power import run_power_cycle
 from cts_runner.progress_log import ProgressLog
 from cts_runner.proof import Witness
 from cts_runner.results import BoardEvent, EventKind, Outcome, TestResult
@@ -26,10 +27,13 @@ class Limits:
     """How long one test may take, and how long a lost board may stay away.
 
     The limit for a test is generous, because a first compilation on an NPU can take minutes.
+    `power_cycle` is a shell command for a board that stays away for longer, or that answers and
+    cannot recover. After it the board has `recovery_seconds` again.
     """
 
     test_seconds: float = 600.0
     recovery_seconds: float = 300.0
+    power_cycle: str | None = None
 
 
 class _ServiceEndedError(Exception):
@@ -89,6 +93,7 @@ class Worker:
         self._held: dict[str, TestResult] = {}
         self._settled: dict[str, TestResult] = {}
         self._bytes_read = self._problems_told = 0
+        self._was_power_cycled = False
 
     def _run_with_recovery(self, batch: list[str]) -> None:
         try:
@@ -102,7 +107,21 @@ class Worker:
                 return
             except BoardLostError as error:
                 cause = error
+            except BoardTimeoutError as error:
+                # A driver that is stuck in the kernel leaves a process that no signal can end.
+                if not self._power_cycle():
+                    raise
+                cause = error
         raise cause
+
+    def _power_cycle(self) -> bool:
+        """Run the user's command, at most once for a batch. Return whether it was run."""
+        if not self._limits.power_cycle or self._was_power_cycled:
+            return False
+        self._was_power_cycled = True
+        self._note(EventKind.POWER_CYCLED, self._reader.running)
+        run_power_cycle(self._limits.power_cycle, self._target.name)
+        return True
 
     def _run(self, batch: list[str]) -> None:
         flags = ["--gtest_color=yes", "--gtest_print_time=1", f"--gtest_filter={filter_of(batch)}"]
@@ -246,7 +265,10 @@ class Worker:
             if self._queue.is_done:
                 return
             if waited > self._limits.recovery_seconds:
-                raise BoardError(f"{cause}, and it was not back in {waited:.0f} s")
+                if not self._power_cycle():
+                    after = " after a power cycle" if self._was_power_cycled else ""
+                    raise BoardError(f"{cause}, and it was not back in {waited:.0f} s{after}")
+                lost_at = time.monotonic()
             if waited > _HANDOVER_SECONDS and self._queue.has_other_workers:
                 self._give_back_all()
         self._mine |= self._queue.reclaim(self._batch)
@@ -254,10 +276,12 @@ class Worker:
             self._take_in(self._target.unread_output(self._bytes_read))
             self._settle_held()
         running, has_rebooted = self._reader.running, self._target.has_rebooted()
-        self._note(EventKind.REBOOTED if has_rebooted else EventKind.DISCONNECTED, running)
+        if not self._was_power_cycled:
+            self._note(EventKind.REBOOTED if has_rebooted else EventKind.DISCONNECTED, running)
         name = running or (self._latest.name if self._latest else self._batch[0])
         if running and has_rebooted:
-            self._blame(Outcome.CRASHED, "the board rebooted during this test")
+            what_happened = "hung" if self._was_power_cycled else "rebooted"
+            self._blame(Outcome.CRASHED, f"the board {what_happened} during this test")
         elif self._queue.count_interruption(name) >= _MAX_INTERRUPTIONS:
             # A reboot can take the last output with it, so no test may seem to have been running.
             note = (

@@ -3,12 +3,16 @@
 A copy in /vendor shares the fate of the changes there. It survives a wiped or unmountable /data,
 and goes when the partition is flashed. A copy in /data is the only one that the shell user can
 write. This machine's copy is what is left of a board that no longer boots.
+
+A Linux board has only the copy that stands for the one in /data, beside the deployment's folder.
 """
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from devboard._journal_format import Record
@@ -16,7 +20,6 @@ from devboard.board import Board
 from devboard.errors import TransferError
 from devboard.storage import file_sha256, write_atomically
 
-DATA_COPY = PurePosixPath("/data/local/tmp/nnsl-journal")
 # SELinux lets the shell user read /vendor/etc, and not the rest of /vendor.
 VENDOR_COPY = PurePosixPath("/vendor/etc/nnsl-journal")
 
@@ -24,13 +27,15 @@ _JOURNAL = "journal.json"
 
 _LIST = """
 read -r boot </proc/sys/kernel/random/boot_id; echo "$boot"
-for path in "${1%/*}" "$1" "$1"/* "$2" "$2"/*; do [ ! -e "$path" ] || echo "$path"; done
+for place; do
+  for path in "${place%/*}" "$place" "$place"/*; do [ ! -e "$path" ] || printf '%s\\n' "$path"; done
+done
 """
 # The shell user must be able to carry on with a journal that root has begun.
 _MAKE_FOLDER = """
 trap "" HUP
 [ -d "$1" ] || mkdir -m 755 "$1" || exit
-case $1 in /data/*) chown shell:shell "$1" 2>/dev/null ;; esac
+case $1 in /data/local/tmp/nnsl-journal) chown shell:shell "$1" 2>/dev/null ;; esac
 exit 0
 """
 # The arguments are pairs of a hash and a name, with the journal last, so that no power cut leaves a
@@ -63,13 +68,15 @@ class JournalCopies:
 
     def __init__(self, board: Board, folder: Path) -> None:
         self._board, self._folder = board, folder
-        self.boot_id, *lines = board.script(_LIST, DATA_COPY, VENDOR_COPY).text.splitlines()
+        self._data_place = data_place = board.paths.journal
+        listed = board.script(_LIST, data_place, *[VENDOR_COPY] * board.is_android).stdout
+        self.boot_id, *lines = os.fsdecode(listed).splitlines()
         self._paths = set(map(PurePosixPath, lines))
-        self.has_data = DATA_COPY.parent in self._paths
+        self.has_data = data_place.parent in self._paths
         self.damage: list[str] = []
         self.vendor, self.data = (
             self._read(VENDOR_COPY / _JOURNAL),
-            self._read(DATA_COPY / _JOURNAL),
+            self._read(data_place / _JOURNAL),
         )
         self.host = self._read(folder / _JOURNAL)
 
@@ -86,7 +93,8 @@ class JournalCopies:
         local = self._folder / sha256
         if local.is_file() and file_sha256(local) == sha256:
             return local
-        sources = [place / sha256 for place in (DATA_COPY, VENDOR_COPY) if self.exists(place)]
+        places = self._data_place, VENDOR_COPY
+        sources = [place / sha256 for place in places if self.exists(place)]
         for source in filter(None, (*sources, original)):
             with suppress(TransferError):
                 if hashlib.sha256(content := self._board.read(source)).hexdigest() == sha256:
@@ -103,7 +111,7 @@ class JournalCopies:
 
     def write(self, place: PurePosixPath, record: Record) -> None:
         """Replace a copy on the board in one step. A refusal is a TransferError."""
-        entries = [each for each in record.entries if each.is_system or place == DATA_COPY]
+        entries = [each for each in record.entries if each.is_system or place != VENDOR_COPY]
         names = {each.backup for each in entries if each.backup}
         lacking = {name: self.backup(name) for name in names if place / name not in self._paths}
         if not self.exists(place):
@@ -143,10 +151,11 @@ class JournalCopies:
 
     def _read(self, path: PurePosixPath | Path) -> Record | None:
         source = str(path) if isinstance(path, Path) else f"{path} on {self._board.name}"
+        parse = partial(Record.parse, source=source, is_on_linux=not self._board.is_android)
         try:
             if isinstance(path, Path):
-                return Record.parse(path.read_bytes(), source) if path.exists() else None
-            return Record.parse(self._board.read(path), source) if path in self._paths else None
+                return parse(path.read_bytes()) if path.exists() else None
+            return parse(self._board.read(path)) if path in self._paths else None
         except (ValueError, TransferError) as error:
             self.damage.append(f"the journal {source} is damaged ({error})")
             return None

@@ -34,6 +34,8 @@ class Entry:
     `previous` is what the path held just before that last write, and so still holds if the write
     was interrupted. `mode`, `label` and `owner` are the old file's; a journal of version 1 has only
     `mode`. A change that the next boot undoes has the `boot_id` in which it was made.
+
+    `is_on_linux` is not stored, since it follows from the board that the journal is of.
     """
 
     kind: Kind
@@ -46,6 +48,7 @@ class Entry:
     owner: str | None = None
     after_mode: int | None = None
     previous: str | None = None
+    is_on_linux: bool = False
 
     @property
     def path(self) -> PurePosixPath:
@@ -59,8 +62,8 @@ class Entry:
 
     @property
     def is_system(self) -> bool:
-        """Whether this is a lasting change of a read-only partition, such as /vendor."""
-        return self.boot_id is None and not self.path.is_relative_to("/data")
+        """Whether this is a lasting change of a read-only partition of Android, such as /vendor."""
+        return not (self.is_on_linux or self.boot_id or self.path.is_relative_to("/data"))
 
     @property
     def backup(self) -> str | None:
@@ -85,7 +88,7 @@ class Record:
     is_on_board: bool = False
 
     @classmethod
-    def parse(cls, content: bytes, source: str) -> Self:
+    def parse(cls, content: bytes, source: str, *, is_on_linux: bool = False) -> Self:
         """Read a `journal.json`. Damage is a ValueError, and a newer version a BoardError."""
         try:
             document = json.loads(content)
@@ -94,7 +97,10 @@ class Record:
             record = cls(
                 str(document["fingerprint"]),
                 document["stale_boot"],
-                [Entry(**each | {"kind": Kind(each["kind"])}) for each in document["entries"]],
+                [
+                    Entry(**each | {"kind": Kind(each["kind"])}, is_on_linux=is_on_linux)
+                    for each in document["entries"]
+                ],
                 dict(document.get("instances", {})),
                 str(document.get("unfinished", "")),
                 bool(document.get("is_on_board")),
@@ -107,7 +113,10 @@ class Record:
 
     def to_bytes(self) -> bytes:
         """Return the content of its `journal.json`."""
-        return json.dumps({"version": JOURNAL_VERSION} | asdict(self), indent=1).encode()
+        document = asdict(self)
+        for entry in document["entries"]:
+            del entry["is_on_linux"]
+        return json.dumps({"version": JOURNAL_VERSION} | document, indent=1).encode()
 
 
 def _check(entry: Entry) -> None:

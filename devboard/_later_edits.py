@@ -10,10 +10,9 @@ from devboard.board import Board
 from devboard.storage import write_atomically
 from vintf import DeviceManifest, Form, Instance, Manifest, ManifestError
 
-_KEPT_ON_BOARD = PurePosixPath("/data/local/tmp/nnsl-edited")
 _COPY = """
 mkdir -p "${2%/*}" && cat "$1" >"$2" || exit
-chown -R shell:shell "${2%/*}"
+case $2 in /data/local/tmp/nnsl-edited/*) chown -R shell:shell "${2%/*}" ;; esac
 fsync "$2" 2>/dev/null || sync "$2"
 """
 
@@ -92,7 +91,7 @@ def keep_copy(board: Board, path: PurePosixPath, content: bytes, folder: Path) -
     may be a CI job's that is about to be deleted. So the board keeps such a file too, if it can.
     """
     copy = save_copy(path, content, folder)
-    on_board = str(_KEPT_ON_BOARD / copy.name)
+    on_board = str(board.paths.edited / copy.name)
     is_copied = "etc" in path.parts and not board.script(_COPY, path, on_board, check=False).status
     return KeptEdit(str(path), copy, on_board if is_copied else None)
 

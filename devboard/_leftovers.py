@@ -17,15 +17,7 @@ from devboard.declaring import Declarer, manifests_without, unstarted_instances
 from devboard.errors import TransferError
 from devboard.files import BoardFile, file_states, install_file, partition_of, remove_file
 from devboard.journal import Journal
-from devboard.layout import (
-    DATA_FOLDER,
-    INSTANCE,
-    RECORD,
-    TESTS_FOLDER,
-    WORK_FOLDER,
-    Deployment,
-    Mode,
-)
+from devboard.layout import DATA_FOLDER, INSTANCE, Deployment, Mode
 from devboard.service import is_registered, stop_init_services
 from devboard.tree import BoardTree
 from vintf import DocumentError, FileTree
@@ -37,8 +29,9 @@ for path in /vendor/lib*/libnnsl*.so /vendor/lib*/nnsl "$@"; do
 done
 """
 _WORK_FILES = """
-for path in "$1"/nnsl-* "$1"/libnnsl*.so "$1"/cases-* "$1"/tests "$2" "$3"; do
-  [ ! -e "$path" ] || echo "$path"
+for path in "$1"/nnsl-* "$1"/libnnsl*.so "$1"/cases-* "$1"/tests "$2" "$3" \\
+  "$1"/libneuralnetworks.so "$1"/runtime; do
+  [ ! -e "$path" ] || printf '%s\\n' "$path"
 done
 """
 # nnsl's library exports this function, whatever its file is called.
@@ -78,13 +71,15 @@ def find_leftovers(board: Board, *, by_name: bool, trusts_record: bool = True) -
     Without `trusts_record`, the record and the work folder are ignored.
     """
     deployment = Deployment.read_if_sound(board) if trusts_record else None
-    work_files = []
+    work_files, paths = [], board.paths
     if trusts_record:
         library = deployment.library if deployment and deployment.mode is Mode.SOCKET else ""
-        found = board.script(_WORK_FILES, WORK_FOLDER, library, RECORD).text.splitlines()
+        found = board.script(_WORK_FILES, paths.work, library, paths.record).text.splitlines()
         # People put their own binaries into the tests' folder, so alone it shows nothing.
-        if str(RECORD) in found or (by_name and found != [str(TESTS_FOLDER)]):
-            work_files = [path for path in dict.fromkeys(found) if _is_in(path, WORK_FOLDER)]
+        if str(paths.record) in found or (by_name and found != [str(paths.tests)]):
+            work_files = [path for path in dict.fromkeys(found) if _is_in(path, paths.work)]
+    if not board.is_android:
+        return Leftovers(work_files=work_files)
     tree, properties = BoardTree(board), board.properties()
     script = None
     with suppress(TransferError):
@@ -126,7 +121,7 @@ def remove_leftovers(journal: Journal, *, by_name: bool) -> Leftovers:
         _remove_from_system(journal, found)
     if found.work_files:
         board.run(["rm", "-rf", "--", *found.work_files])
-        board.run(["rmdir", WORK_FOLDER], check=False)
+        board.run(["rmdir", board.paths.work], check=False)
     return found
 
 

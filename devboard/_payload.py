@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from devboard.board import Board
 from devboard.bundle import Bundle
 from devboard.errors import BundleError
 from devboard.files import BoardFile
-from devboard.layout import CLIENT, CONFORMANCE, PROBE, TESTS_FOLDER, Mode
+from devboard.layout import Mode
 from vintf import LinkerError
 from vintf.elf import HEXAGON, Elf, read_elf
 
@@ -16,53 +17,70 @@ _QNN_PREFIX = "libQnn"
 
 @dataclass(frozen=True)
 class Payload:
-    """The files of a deploy. `qnn_folder` is "" unless QNN has a folder of its own."""
+    """The files of a deploy. `qnn_folder` is "" unless QNN has a folder of its own.
+
+    `delegate` and `runtime` are None if the bundle has none.
+    """
 
     files: list[BoardFile]
     library: PurePosixPath
     qnn_folder: str
+    delegate: PurePosixPath | None
+    runtime: PurePosixPath | None
 
 
 def lay_out(
+    board: Board,
     bundle: Bundle,
     mode: Mode,
     library_name: str,
     vendor_files: Sequence[Path],
     test_binaries: Sequence[Path],
-    page_size: int,
 ) -> Payload:
     """Give each file its place. A file that the board could not load is a BundleError."""
     service = _read_elf(bundle.service)
     if service is None or _read_elf(bundle.library) is None:
         raise BundleError(f"{bundle.library if service else bundle.service} is not an ELF file")
-    folder = mode.library_folder(service.bits)
+    paths, is_hal = board.paths, mode is Mode.HAL
+    folder = mode.library_folder(service.bits) if is_hal else paths.work
     # Phones keep their own QNN under the same names, and its releases cannot be mixed.
     qnn_folder = folder / "nnsl"
     files = [BoardFile(folder / library_name, bundle.library)]
     beside = {**bundle.beside_library, **{path.name: path for path in vendor_files}}
     for name, path in beside.items():
-        if mode is Mode.HAL and name.startswith(_QNN_PREFIX):
+        if is_hal and name.startswith(_QNN_PREFIX):
             place = qnn_folder
-        elif (elf := _read_elf(path)) and elf.machine == HEXAGON:
+        elif is_hal and (elf := _read_elf(path)) and elf.machine == HEXAGON:
             place = mode.skeleton_folder
         else:
             place = folder
         files.append(BoardFile(place / name, path))
     files += [
-        BoardFile(mode.service, bundle.service, 0o755),
-        BoardFile(CLIENT, bundle.client),
-        BoardFile(CONFORMANCE, bundle.conformance, 0o755),
-        BoardFile(PROBE, bundle.probe, 0o755),
+        BoardFile(mode.service if is_hal else paths.service, bundle.service, 0o755),
+        BoardFile(paths.client, bundle.client),
+        BoardFile(paths.conformance, bundle.conformance, 0o755),
+        BoardFile(paths.probe, bundle.probe, 0o755),
     ]
-    if mode is Mode.HAL:
+    delegate = runtime = None
+    if bundle.delegate:
+        delegate = paths.work / bundle.delegate.name
+        files.append(BoardFile(delegate, bundle.delegate))
+    if bundle.runtime:
+        # The work folder is on the search path of tests, where this would hide Android's own.
+        runtime = paths.work / ("runtime" if board.is_android else "") / bundle.runtime.name
+        files.append(BoardFile(runtime, bundle.runtime))
+    if is_hal:
         # The shell user may run nothing in /vendor/bin/hw, and lists devices with this copy.
-        files.append(BoardFile(Mode.SOCKET.service, bundle.own_service or bundle.service, 0o755))
+        files.append(BoardFile(paths.service, bundle.own_service or bundle.service, 0o755))
+    page_size = board.system.page_size()
     for file in files:
         _check_loadable(file, service, page_size)
-    files += [BoardFile(TESTS_FOLDER / path.name, path, 0o755) for path in test_binaries]
+    files += [BoardFile(paths.tests / path.name, path, 0o755) for path in test_binaries]
     _check_names(files)
     has_qnn = any(file.path.parent == qnn_folder for file in files)
-    return Payload(files, folder / library_name, str(qnn_folder) if has_qnn else "")
+    return Payload(
+        files, folder / library_name, str(qnn_folder) if has_qnn else "", delegate, runtime
+    )
 
 
 def _check_names(files: Sequence[BoardFile]) -> None:

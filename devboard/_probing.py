@@ -11,7 +11,7 @@ from devboard.listing import DeviceListing, ListedDevice, list_devices
 def with_devices(board: Board, deployment: Deployment) -> Deployment:
     """Return the deployment with what its service and library say. A missing device is an error."""
     listing = list_devices(
-        board.transport, deployment.mode.service, deployment.library, env=deployment.environment
+        board.transport, deployment.service, deployment.library, env=deployment.environment
     )
     if deployment.mode is Mode.HAL and not listing.hal:
         raise BoardError("this build of the service has no hal mode; make one with `nnsl build`")
@@ -49,7 +49,7 @@ def _choose(board: Board, listing: DeviceListing, wanted: str) -> ListedDevice:
 
 def _advice(board: Board) -> str:
     """NXP's policy, for one, lets the shell user read libOpenVX.so but not load it."""
-    if board.info().kind != "hardware" or board.is_root():
+    if not board.is_android or board.info().kind != "hardware" or board.is_root():
         return ""
     return (
         ". If SELinux keeps the shell user from the NPU's libraries, run `adb root` first, or push "

@@ -38,8 +38,8 @@ def fill_folder(
         if done % _FILES_PER_MESSAGE == 0:
             say(f"Pushing to {folder}: {done} of {len(names)} files done")
         board.push(files[name], folder / name)
-    # What root has made must stay open to the shell user.
-    board.run(["chown", "-R", "shell:shell", folder], check=False)
+    if board.is_android:  # What root has made must stay open to the shell user.
+        board.run(["chown", "-R", "shell:shell", folder], check=False)
     if damaged := lacking():
         raise TransferError(f"{files[damaged[0]]} arrived damaged on {board.serial}")
 

@@ -14,17 +14,28 @@ from pathlib import PurePosixPath
 from devboard._confinement import Confinement, plan_confinement
 from devboard._init_script import INIT_SCRIPT
 from devboard._later_edits import is_shared
+from devboard._launching import RunFiles, launcher_script
 from devboard._policy_files import VENDOR_POLICY, check_compiles
 from devboard._probing import with_devices
+from devboard._usage import usage_lines
 from devboard._visibility import Witness, check_as_shell_user
 from devboard.declaring import Declarer, withdraw_now
 from devboard.errors import BoardError, BoardLostError, CommandError, LockedError
-from devboard.files import file_labels, free_bytes, partition_of, path_states, physical_path
+from devboard.files import (
+    BoardFile,
+    file_labels,
+    file_states,
+    free_bytes,
+    partition_of,
+    path_states,
+    physical_path,
+)
 from devboard.journal import Journal
 from devboard.layout import DATA_FOLDER, RUN_FOLDER, WORK_FOLDER, Deployment, Mode, Startup
 from devboard.linking import cure_linker, depends_on_edit
 from devboard.plan import SOCKET_ADVICE, Plan, startup_edits
 from devboard.service import Service, stop_service
+from devboard.systemd import Unit, is_unit_file
 from devboard.tree import BoardTree
 from vintf import nnapi_instance
 
@@ -37,13 +48,15 @@ _GIVE_TO_SHELL = 'mkdir -p "$@"; chown -R shell:shell "$@"; sync'
 class Deployed:
     """The outcome of a deploy: what now runs, how many files were pushed, and whether it rebooted.
 
-    In hal mode, `seen_by` says who has listed the instances to the shell user.
+    In hal mode, `seen_by` says who has listed the instances to the shell user. `usage` tells
+    the user how programs on the board use the delegate and libneuralnetworks.so.
     """
 
     deployment: Deployment
     pushed: int
     rebooted: bool
     seen_by: Witness | None = None
+    usage: tuple[str, ...] = ()
 
 
 def deploy(journal: Journal, plan: Plan, say: Callable[[str], None] = lambda _: None) -> Deployed:
@@ -62,9 +75,12 @@ def deploy(journal: Journal, plan: Plan, say: Callable[[str], None] = lambda _: 
         deployment, witness = steps.deploy_hal()
     else:
         journal.begin("deploy")
-        deployment, witness = steps.deploy_socket(), None
+        deployment = steps.deploy_socket() if journal.board.is_android else steps.deploy_on_linux()
+        witness = None
     journal.finish()
-    return Deployed(deployment, len(plan.pushes), journal.board.boot_id() != first_boot, witness)
+    has_rebooted = journal.board.boot_id() != first_boot
+    usage = tuple(usage_lines(deployment, plan.delegate, plan.runtime))
+    return Deployed(deployment, len(plan.pushes), has_rebooted, witness, usage)
 
 
 class _Steps:
@@ -81,11 +97,47 @@ class _Steps:
         self._push()
         service = Service(self._board, with_devices(self._board, self._plan.deployment))
         is_new = self._record(service.deployment)
+        return self._serve_on_socket(service, is_new)
+
+    def deploy_on_linux(self) -> Deployment:
+        if pushes := self._plan.pushes:
+            self._check_room(self._board.paths.work.parent, sum(file.size for file in pushes))
+        self._journal.install_all(pushes, self._say)
+        service = Service(self._board, with_devices(self._board, self._plan.deployment))
+        has_new_unit = self._set_up_unit(service.deployment)
+        is_new = self._record(service.deployment)
+        return self._serve_on_socket(service, is_new or has_new_unit)
+
+    def _serve_on_socket(self, service: Service, is_new: bool) -> Deployment:
         self._settle_drift()
         if is_new or self._plan.pushes or not service.is_running():
             self._start(service)
-        service.wait_until_it_answers()
+        else:
+            service.wait_until_it_answers()
         return service.deployment
+
+    def _set_up_unit(self, deployment: Deployment) -> bool:
+        """Write the unit that a deployment wants, remove any other, and say if one has changed."""
+        board, journal, paths = self._board, self._journal, self._board.paths
+        written = [each.path for each in journal.entries if each.after and is_unit_file(each.path)]
+        for old in (Unit(path) for path in written if str(path) != deployment.unit):
+            self._say(f"Removing {old.path}")
+            old.control(board, "stop", check=False)
+            for path in (old.link, paths.launcher, old.path):
+                journal.remove(path)
+            old.reload(board)
+        if not deployment.unit:
+            return False
+        unit = Unit(PurePosixPath(deployment.unit))
+        files = [
+            BoardFile(paths.launcher, launcher_script(deployment, RunFiles(paths.run))),
+            BoardFile(unit.path, unit.content(paths.launcher)),
+        ]
+        states = zip(files, file_states(board, [file.path for file in files]), strict=True)
+        changed = [file for file, state in states if state != file.state()]
+        journal.install_all(changed, self._say)
+        journal.link(unit.link, unit.path)
+        return bool(changed)
 
     def deploy_hal(self) -> tuple[Deployment, Witness]:
         board, plan = self._board, self._plan
@@ -137,13 +189,16 @@ class _Steps:
                     raise LockedError(f"{error}; {SOCKET_ADVICE}") from error
                 self._writable.add(partition)
             # Only now, since a remount may lay another file system over it.
-            try:
-                free = free_bytes(self._board, partition)
-            except CommandError as error:
-                self._say(f"Note: {error}")  # a full disk will fail a push, and lose nothing
-                continue
-            if size > free:
-                raise BoardError(f"{partition} has {free} bytes free, and the deploy needs {size}")
+            self._check_room(partition, size)
+
+    def _check_room(self, folder: PurePosixPath, size: int) -> None:
+        try:
+            free = free_bytes(self._board, folder)
+        except CommandError as error:
+            self._say(f"Note: {error}")  # a full disk will fail a push, and lose nothing
+            return
+        if size > free:
+            raise BoardError(f"{folder} has {free} bytes free, and the deploy needs {size}")
 
     def _push(self) -> None:
         for file in self._plan.pushes:
@@ -190,7 +245,7 @@ class _Steps:
         if is_new:
             stop_service(self._board)  # it was started for the old record
             self._journal.install(deployment.as_file())
-        if is_new or self._plan.pushes:
+        if (is_new or self._plan.pushes) and self._board.is_android:
             # What root has made must stay open to the shell user after the next boot.
             self._board.script(_GIVE_TO_SHELL, WORK_FOLDER, RUN_FOLDER, check=False)
         return is_new
@@ -227,7 +282,8 @@ class _Steps:
                 is_edited = now is not None and is_shared(entry.path)
                 is_settled = now != entry.after and (is_edited or now == entry.previous)
             if is_settled:
-                self._make_room({entry.path: 0})
+                if self._board.is_android:
+                    self._make_room({entry.path: 0})
                 self._journal.accept(entry.path)
 
     def _write_boot_files(self, files: Mapping[str, bytes | None]) -> None:

@@ -1,6 +1,7 @@
 """Files on a board, replaced in one step or not at all."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,8 @@ from devboard.storage import file_sha256
 
 # So many paths fit in one command, however long they are in practice.
 _PATHS_PER_COMMAND = 100
+# The blocks that a file system has, that are used and that are free. Its name may hold spaces.
+_DF_ROW = re.compile(r"\s\d+\s+\d+\s+(\d+)\s")
 
 _DESCRIBE = """
 for path; do
@@ -59,6 +62,16 @@ flush "$staged" && mv -f "$staged" "$target" || exit
 [ -z "$is_guess" ] || restorecon "$target" || exit
 flush "$folder"
 """
+# A Linux board may lose its power at any time, and the file then has its old content or its new.
+_COMMIT_ON_LINUX = """
+trap "" HUP
+staged=$1 target=$2 hash=$3 mode=$4
+[ "$(sha256sum <"$staged" | cut -c 1-64)" = "$hash" ] || { rm -f "$staged"; exit 9; }
+[ ! -d "$target" ] || [ -L "$target" ] || { rm -f "$staged"; echo "it is a folder"; exit 1; }
+[ ! -d "$target" ] || rm "$target"
+chmod "$mode" "$staged" && sync "$staged" && mv -f "$staged" "$target" && sync "${target%/*}"
+"""
+_STAGED_NAME = ".nnsl-incoming"
 _DAMAGED = 9
 _REMOVE = """
 rm -f -- "$1" || exit
@@ -93,7 +106,8 @@ class BoardFile:
     """What a file on a board is to hold.
 
     `label` is its SELinux context and `owner` is `UID:GID`. Without them it keeps those of the file
-    that it replaces, or gets the usual ones for its path. Below /data both are ignored.
+    that it replaces, or gets the usual ones for its path. Below /data, and on Linux, both
+    are ignored.
     """
 
     path: PurePosixPath
@@ -153,9 +167,8 @@ def file_labels(board: Board, paths: Sequence[PurePosixPath]) -> list[str | None
 def free_bytes(board: Board, folder: PurePosixPath) -> int:
     """Return the room on a folder's file system. It is a CommandError if `df` does not say."""
     output = board.run(["df", "-P", "-k", folder]).text
-    match output.rpartition("\n")[2].split():
-        case [_, _, _, free, *_] if free.isdecimal():
-            return int(free) * 1024
+    if row := _DF_ROW.search(output.rpartition("\n")[2]):
+        return int(row[1]) * 1024
     raise CommandError(f"df does not say how much room {folder} has on {board.serial}")
 
 
@@ -179,19 +192,25 @@ def physical_path(board: Board, path: str) -> PurePosixPath:
 
 
 def staging_path(path: PurePosixPath) -> PurePosixPath:
-    """Return where a file waits, on the same file system, until it is renamed to `path`."""
-    return partition_of(path) / ".nnsl-incoming"
+    """Return where a file waits on Android, on the same file system, until it becomes `path`."""
+    return partition_of(path) / _STAGED_NAME
+
+
+def staging_path_on(board: Board, path: PurePosixPath) -> PurePosixPath:
+    """Return where a file waits on a board of any kind, until it is renamed to `path`."""
+    return staging_path(path) if board.is_android else path.with_name(_STAGED_NAME)
 
 
 def install_file(board: Board, file: BoardFile) -> None:
     """Push under a temporary name, check the hash, and rename.
 
-    Outside /data the file is on the disk when this returns, so files land in the order of calls.
+    Outside Android's /data the file is on the disk when this returns, so files land in order.
     """
-    staged = staging_path(file.path)
+    staged = staging_path_on(board, file.path)
     board.push(file.content, staged)
     attributes = file.state().sha256, f"{file.mode:o}", file.label or "", file.owner or ""
-    result = board.script(_COMMIT, staged, file.path, *attributes, check=False)
+    commit = _COMMIT if board.is_android else _COMMIT_ON_LINUX
+    result = board.script(commit, staged, file.path, *attributes, check=False)
     if result.status:
         cause = "it arrived damaged" if result.status == _DAMAGED else result.message
         raise TransferError(f"cannot install {file.path} on {board.serial}: {cause}")

@@ -5,7 +5,7 @@ The journal and its backups are kept on the board, so that any machine can see a
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
-from devboard._journal_copies import DATA_COPY, VENDOR_COPY, JournalCopies
+from devboard._journal_copies import VENDOR_COPY, JournalCopies
 from devboard._journal_format import JOURNAL_VERSION, Entry, Kind, Record
 from devboard._later_edits import KeptEdit, is_shared, keep_copy, without_nnsl
 from devboard._reconciling import reconcile, with_older
@@ -50,6 +50,7 @@ _log = logging.getLogger(__name__)
 _MISSING_FOLDERS = """
 for folder; do [ -d "$folder" ] && echo 0 || echo 1; done
 """
+_LINK = 'mkdir -p "${2%/*}" && ln -sfn -- "$1" "$2" && sync "${2%/*}"'
 
 
 class Journal:
@@ -114,6 +115,27 @@ class Journal:
         self._record_file(file.path, file.state())
         install_file(self.board, file)
 
+    def install_all(self, files: Sequence[BoardFile], say: Callable[[str], None]) -> None:
+        """Do as `install` for files outside the system's partitions, with one record for all."""
+        if not files:
+            return
+        states = path_states(self.board, [str(file.path) for file in files])
+        self._add_missing_folders(*(file.path.parent for file in files))
+        entries = [self._changed(each.path, each.state(), states[str(each.path)]) for each in files]
+        self._record(*entries)
+        for file in files:
+            say(f"Pushing {file.path}")
+            self.check_lease()
+            install_file(self.board, file)
+
+    def link(self, path: PurePosixPath, target: PurePosixPath) -> None:
+        """Make a symbolic link, unless it is there already."""
+        state = path_states(self.board, [str(path)])[str(path)]
+        if not state.is_link or state.value != str(target):
+            self._add_missing_folders(path.parent)
+            self._record(replace(self._changed(path, None, state), after=str(target)))
+            self.board.script(_LINK, target, path)
+
     def rewrite(self, path: PurePosixPath, content: bytes | None) -> None:
         """Give a file new content and keep its mode, or with None delete it."""
         if content is None:
@@ -138,13 +160,13 @@ class Journal:
         self.board.run(["sync"])
 
     def claim_folder(self, path: PurePosixPath) -> None:
-        """Note that a folder below /data is about to be made, so that a rollback deletes it whole.
+        """Note that a folder of nnsl's own is about to be made. A rollback deletes it whole.
 
         A folder that is there already is not nnsl's, and stays.
         """
         if self.board.run(["test", "-e", path], check=False).status:
             self._add_missing_folders(path.parent)
-            self._record(Entry(Kind.TREE, str(path)))
+            self._record(self._entry(Kind.TREE, path))
 
     def set_property(self, name: str, value: str) -> None:
         """Set a system property, which lasts until the next boot."""
@@ -168,7 +190,7 @@ class Journal:
     def finish(self) -> None:
         """Note that the job has ended."""
         self.unfinished = ""
-        self._save(DATA_COPY)
+        self._save(self.board.paths.journal)
 
     def require_reboot(self) -> None:
         """Note that a file which Android reads at boot is about to change."""
@@ -248,7 +270,7 @@ class Journal:
         self.entries, self.instances, self._stale_boot = [], {}, None
         self.unfinished = self.damage = ""
         self._copies.erase(VENDOR_COPY)
-        self._save(DATA_COPY)
+        self._save(self.board.paths.journal)
 
     def _is_touched(self, entry: Entry, manifest: bytes, instance: Instance) -> bool:
         """Say whether nnsl has declared or withdrawn an instance. `manifest` is the original."""
@@ -266,18 +288,27 @@ class Journal:
         self._say(str(edit))
 
     def _record_file(self, path: PurePosixPath, new: FileState | None) -> None:
-        boot_id = self.board.boot_id() if path.is_relative_to("/linkerconfig") else None
         state = path_states(self.board, [str(path)])[str(path)]
+        if not state.exists:
+            self._add_missing_folders(path.parent)
+        self._record(self._changed(path, new, state))
+
+    def _changed(self, path: PurePosixPath, new: FileState | None, state: PathState) -> Entry:
+        """Return the entry for a path that now has `state`, and is about to hold `new`."""
+        boot_id = self.board.boot_id() if path.is_relative_to("/linkerconfig") else None
         after = new.sha256 if new else None
         if (entry := self._earlier(str(path), boot_id)) is None:
-            entry = self._with_backup(Entry(Kind.FILE, str(path), boot_id=boot_id), state)
+            entry = self._with_backup(replace(self._entry(Kind.FILE, path), boot_id=boot_id), state)
         elif (is_shared(path) or state.value != after) and (
             edited := self.keep_later_edit(entry, state)
         ) is not None:
             # From now on the file to go back to is the one with the other person's edit.
             entry = replace(entry, before=self._copies.add_backup(edited))
         mode = new.mode if new else None
-        self._record(replace(entry, after=after, after_mode=mode, previous=state.value))
+        return replace(entry, after=after, after_mode=mode, previous=state.value)
+
+    def _entry(self, kind: Kind, path: PurePosixPath) -> Entry:
+        return Entry(kind, str(path), is_on_linux=not self.board.is_android)
 
     def _record_setting(self, entry: Entry) -> None:
         boot_id = self.board.boot_id()
@@ -288,11 +319,11 @@ class Journal:
         key = name, boot_id
         return next((each for each in self.entries if (each.name, each.boot_id) == key), None)
 
-    def _record(self, entry: Entry) -> None:
-        """Add an entry, or put it in the place of the one with its name."""
-        entries = {each.name: each for each in (*self.entries, entry)}
+    def _record(self, *new: Entry) -> None:
+        """Add entries, or put each in the place of the one with its name."""
+        entries = {each.name: each for each in (*self.entries, *new)}
         self.entries = list(entries.values())
-        self._save(VENDOR_COPY if entry.is_system else DATA_COPY)
+        self._save(VENDOR_COPY if any(each.is_system for each in new) else self.board.paths.journal)
 
     def _with_backup(self, entry: Entry, state: PathState) -> Entry:
         """Return the entry with what its path holds now."""
@@ -300,7 +331,6 @@ class Journal:
         if state.is_hidden:
             raise TransferError(f"{path} cannot be backed up without root, so it was left as it is")
         if state.value is None:
-            self._add_missing_folders(path.parent)
             return entry
         (label,) = file_labels(self.board, [path])
         if state.is_link:
@@ -310,13 +340,13 @@ class Journal:
         owner = self.board.run(["stat", "-c", "%u:%g", path]).text
         return replace(entry, before=state.value, mode=state.mode, label=label, owner=owner)
 
-    def _add_missing_folders(self, folder: PurePosixPath) -> None:
-        """Add an entry for each part of a folder's path that does not exist yet."""
-        names = [str(each) for each in (*reversed(folder.parents), folder)]
-        flags = self.board.script(_MISSING_FOLDERS, *names).text.split()
-        for name, flag in zip(names, flags, strict=True):
-            if flag == "1" and all(entry.name != name for entry in self.entries):
-                self.entries.append(Entry(Kind.FOLDER, name))
+    def _add_missing_folders(self, *folders: PurePosixPath) -> None:
+        """Add an entry for each part of the folders' paths that does not exist yet."""
+        parts = sorted({part for folder in folders for part in (*folder.parents, folder)})
+        flags = self.board.script(_MISSING_FOLDERS, *parts).text.split()
+        for part, flag in zip(parts, flags, strict=True):
+            if flag == "1" and all(entry.path != part for entry in self.entries):
+                self.entries.append(self._entry(Kind.FOLDER, part))
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -343,12 +373,12 @@ class Journal:
         is_empty = not self.entries and not needs_reboot
         try:
             if is_empty:
-                self._copies.erase(DATA_COPY)
+                self._copies.erase(self.board.paths.journal)
             elif record != self._data_copy:
-                self._copies.write(DATA_COPY, record)
+                self._copies.write(self.board.paths.journal, record)
             self._data_copy = None if is_empty else record
         except TransferError:
-            if required == DATA_COPY:
+            if required == self.board.paths.journal:
                 raise
             if self._has_older:
                 return

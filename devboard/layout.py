@@ -1,7 +1,7 @@
 """Where nnsl's files lie on a board, and the record of what is deployed there."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Any, Self
@@ -10,22 +10,22 @@ from devboard.board import Board
 from devboard.errors import BoardError, MissingFileError
 from devboard.files import BoardFile
 from devboard.listing import DeviceType, HalTransport
+from devboard.paths import ANDROID_PATHS, BoardPaths
 
 DEPLOYMENT_VERSION = 2
 
 # The default instance. It is the name of AOSP's sample, so users' VTS filters carry over.
 INSTANCE = "nnapi-sample_sl_updatable"
-WORK_FOLDER = PurePosixPath("/data/local/tmp/nnsl")
-CLIENT = WORK_FOLDER / "libnnsl_client.so"
-CONFORMANCE = WORK_FOLDER / "nnsl-conformance"
-PROBE = WORK_FOLDER / "nnsl-probe"
-TESTS_FOLDER = WORK_FOLDER / "tests"
-# Holds nothing that is journalled, and goes as a whole.
-RUN_FOLDER = PurePosixPath("/data/local/tmp/nnsl-run")
+# These are Android's paths. `Board.paths` has them for a board of any kind.
+WORK_FOLDER = ANDROID_PATHS.work
+CLIENT = ANDROID_PATHS.client
+CONFORMANCE = ANDROID_PATHS.conformance
+PROBE = ANDROID_PATHS.probe
+TESTS_FOLDER = ANDROID_PATHS.tests
+RUN_FOLDER = ANDROID_PATHS.run
+RECORD = ANDROID_PATHS.record
 # Where a service that init starts may write. Only root can read it.
 DATA_FOLDER = PurePosixPath("/data/vendor/nnsl")
-# Says what is deployed. `Deployment` reads and writes it.
-RECORD = WORK_FOLDER / "deployment.json"
 
 
 class _DamagedRecordError(BoardError):
@@ -33,7 +33,7 @@ class _DamagedRecordError(BoardError):
 
 
 class Mode(StrEnum):
-    """How the service is reached, which decides where its files lie."""
+    """How the service is reached, which decides where its files lie on Android."""
 
     HAL = "hal"
     SOCKET = "socket"
@@ -87,6 +87,9 @@ class Deployment:
     `traces` says that the library writes a trace. `startup` is None for a service that is started
     from adb's shell. `socket` is socket mode's abstract socket, or "" for a socket file.
     `qnn_folder` holds QNN's libraries, if they are not beside the support library.
+
+    Only a Linux board's record has the last two. `folder` holds all of its files, and `unit` is the
+    path of the systemd unit that starts the service, if there is one.
     """
 
     mode: Mode
@@ -101,20 +104,23 @@ class Deployment:
     startup: Startup | None = None
     socket: str = ""
     qnn_folder: str = ""
+    folder: str = ""
+    unit: str = ""
 
     @classmethod
     def read(cls, board: Board) -> Self | None:
         """Return the board's record, or None if nothing is deployed."""
+        path = board.paths.record
         try:
-            record = json.loads(board.read(RECORD))
+            record = json.loads(board.read(path))
             if (version := record.pop("version")) not in range(1, DEPLOYMENT_VERSION + 1):
-                raise BoardError(f"{RECORD} has version {version}, which needs a newer nnsl")
+                raise BoardError(f"{path} has version {version}, which needs a newer nnsl")
             return cls._from_record(record)
         except MissingFileError:
             return None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise _DamagedRecordError(
-                f"{RECORD} is damaged ({error}); run `nnsl rollback`"
+                f"{path} is damaged ({error}); run `nnsl rollback`"
             ) from error
 
     @classmethod
@@ -139,12 +145,24 @@ class Deployment:
     def as_file(self) -> BoardFile:
         """Return the record as the file that holds it on the board."""
         record = {"version": DEPLOYMENT_VERSION} | asdict(self)
-        return BoardFile(RECORD, json.dumps(record).encode())
+        if not self.folder:  # Earlier releases can then still read an Android board's record.
+            del record["folder"], record["unit"]
+        return BoardFile(self._paths.record, json.dumps(record).encode())
+
+    @property
+    def service(self) -> PurePosixPath:
+        """The path of the service's program."""
+        return self.mode.service if self.mode is Mode.HAL else self._paths.service
+
+    @property
+    def _paths(self) -> BoardPaths:
+        work = PurePosixPath(self.folder) if self.folder else WORK_FOLDER
+        return replace(ANDROID_PATHS, work=work)
 
     @property
     def library_path(self) -> list[str]:
         """The folders of vendors' libraries that are on none of the linker's search paths."""
-        return [str(WORK_FOLDER)] if self.mode is Mode.SOCKET else []
+        return [str(self._paths.work)] if self.mode is Mode.SOCKET else []
 
     @property
     def environment(self) -> dict[str, str]:
@@ -167,6 +185,8 @@ class Deployment:
     @property
     def how_started(self) -> str:
         """Who starts the service and under which SELinux policy, as a phrase for a report."""
+        if self.folder:
+            return "started by systemd" if self.unit else "started from an ssh session"
         if self.startup is None:
             shell = "root" if self.mode is Mode.HAL else "adb"
             phrase = f"started from the {shell} shell, outside its own SELinux policy"

@@ -1,6 +1,6 @@
 """A lease on a board, which keeps the runs of different machines apart.
 
-The lease is one line in a file on the board's /data, so it outlasts a reboot and a restart of adbd.
+The lease is one line in a file on the board's disk, so it outlasts a reboot and a restart of adbd.
 Its holder rewrites the line at short intervals, with the board's boot id and uptime. The board's
 wall clock is never used, since many boards start in 1970 and jump once they have a network.
 """
@@ -16,12 +16,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from devboard.board import Board
+from devboard.command import BoardPath
 from devboard.errors import BoardBusyError, BoardError, BoardLostError, BoardTimeoutError
-
-LEASE_FILE = PurePosixPath("/data/local/tmp/nnsl-lease")
 
 _log = logging.getLogger(__name__)
 
@@ -89,7 +88,7 @@ class Holder:
 
 def lease_holder(board: Board) -> Holder | None:
     """Return who has a board's lease, even if it has expired, or None. This changes nothing."""
-    return _parse_holder(board.script(_SHOW, LEASE_FILE, check=False).text)
+    return _parse_holder(board.script(_SHOW, board.paths.lease, check=False).text)
 
 
 class Lease:
@@ -124,8 +123,8 @@ class Lease:
     def _write(self, replaceable: str, *, to_disk: bool = False) -> str:
         """Return "new", "replaced", another holder's line, or "" if the file cannot be written."""
         started, rest = time.monotonic(), f"{self._terms.seconds:.3f} {_own_name()}"
-        arguments = str(LEASE_FILE), replaceable, self._token, rest, "1" if to_disk else ""
-        command = ["sh", "-c", _WRITE, "sh", *arguments]
+        arguments = self._board.paths.lease, replaceable, self._token, rest, "1" if to_disk else ""
+        command: list[BoardPath] = ["sh", "-c", _WRITE, "sh", *arguments]
         answer = self._board.run(command, timeout=_COMMAND_SECONDS, check=False).text
         if answer in ("new", "replaced"):
             self._written_at = started
@@ -176,7 +175,8 @@ class Lease:
             watched_since += time.monotonic() - asked_at
         if not answer:
             # The rollback that cures a full or missing /data must not depend on it.
-            say(f"{LEASE_FILE} cannot be written, so nothing keeps other machines off the board")
+            file = self._board.paths.lease
+            say(f"{file} cannot be written, so nothing keeps other machines off the board")
 
     def _renew(self) -> None:
         with self._renewing:
@@ -221,7 +221,7 @@ def leased(
         is_over.set()
         renewer.join()
         with suppress(BoardError):  # then it expires
-            command = ["sh", "-c", _RELEASE, "sh", str(LEASE_FILE), f"{lease._token} "]
+            command = ["sh", "-c", _RELEASE, "sh", str(board.paths.lease), f"{lease._token} "]
             board.run(command, timeout=_COMMAND_SECONDS)
             token_file.unlink(missing_ok=True)
 

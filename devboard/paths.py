@@ -47,6 +47,11 @@ class BoardPaths:
         return self.work / "deployment.json"
 
     @property
+    def launcher(self) -> PurePosixPath:
+        """The script through which a systemd unit runs the service."""
+        return self.work / "nnsl-service.sh"
+
+    @property
     def run(self) -> PurePosixPath:
         """The folder of logs and scratch files. It is in no journal, and goes as a whole."""
         return self._beside("run")

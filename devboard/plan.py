@@ -14,9 +14,11 @@ from devboard.bundle import Bundle, HalSupport
 from devboard.declaring import Declarer
 from devboard.errors import BoardError, BundleError, LockedError, TransferError
 from devboard.files import BoardFile, FileState, file_states
+from devboard.fitting import check_fits_linux
 from devboard.layout import CLIENT, INSTANCE, Deployment, Mode, Startup
 from devboard.linking import LinkerCure, find_cure
 from devboard.listing import HalTransport
+from devboard.systemd import plan_unit
 from devboard.tree import BoardTree
 from vintf import FileTree, Instance, OverlayTree, nnapi_instance
 from vintf.init_rc import vendor_services
@@ -36,6 +38,7 @@ class Request:
     `instances` maps each instance to its device, or to "" for the library's first NPU.
     `library_name` is the library's file name on the board. `retire_old_driver` removes the board's
     other NNAPI drivers, and `permissive` turns SELinux's enforcement off until the next boot.
+    A Linux board takes only socket mode, and there `systemd` adds a unit that starts the service.
     """
 
     bundle: Bundle
@@ -46,6 +49,7 @@ class Request:
     test_binaries: Sequence[Path] = ()
     retire_old_driver: bool = False
     permissive: bool = False
+    systemd: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mode", Mode(self.mode))  # a plain string is accepted too
@@ -63,7 +67,7 @@ class Plan:
     once the library has named its devices. `declared` are those of nnsl's instances, old or wanted,
     that are declared already, and `other_drivers` the other AIDL instances that should be running.
     `retired` spells out the instances of the drivers that go. `in_place` are the files that need no
-    push.
+    push. `delegate` and `runtime` are where those two libraries go, if the bundle has them.
     """
 
     deployment: Deployment
@@ -78,6 +82,8 @@ class Plan:
     client_speaks_binder: bool = False
     retired: list[str] = field(default_factory=list)
     in_place: dict[PurePosixPath, FileState] = field(default_factory=dict)
+    delegate: PurePosixPath | None = None
+    runtime: PurePosixPath | None = None
 
     @property
     def reboots(self) -> bool:
@@ -105,12 +111,12 @@ def make_plan(board: Board, request: Request) -> Plan:
             f"{board.serial} declares a service in hal mode; run `nnsl rollback` first"
         )
     payload = lay_out(
+        board,
         request.bundle,
         request.mode,
         request.library_name,
         request.vendor_files,
         request.test_binaries,
-        page_size=int(board.run(["getconf", "PAGE_SIZE"]).text),
     )
     states = file_states(board, [file.path for file in payload.files])
     deployment = Deployment(
@@ -120,6 +126,7 @@ def make_plan(board: Board, request: Request) -> Plan:
         permissive=request.permissive,
         socket=_socket_name(previous) if request.mode is Mode.SOCKET else "",
         qnn_folder=payload.qnn_folder,
+        folder="" if board.is_android else str(board.paths.work),
     )
     found = zip(payload.files, states, strict=True)
     in_place = {file.path: state for file, state in found if state and state == file.state()}
@@ -128,7 +135,12 @@ def make_plan(board: Board, request: Request) -> Plan:
         [file for file in payload.files if file.path not in in_place],
         in_place=in_place,
         client_speaks_binder=request.bundle.client_speaks_binder,
+        delegate=payload.delegate,
+        runtime=payload.runtime,
     )
+    if not board.is_android:
+        _plan_for_linux(plan, board, request, previous)
+        return plan
     tree = BoardTree(board)
     cure = _plan_linking(plan, tree, payload.files)
     if request.mode is Mode.HAL:
@@ -149,9 +161,18 @@ def make_plan(board: Board, request: Request) -> Plan:
 
 
 def check_request(board: Board, request: Request) -> None:
-    """Refuse a request that this board cannot take. It reads only the board's properties."""
+    """Refuse a request that this board cannot take. It only reads what the board says of itself."""
     bundle, info = request.bundle, board.info()
-    if bundle.abi not in info.abis or bundle.api_level > info.api_level:
+    if not board.is_android:
+        if request.mode is Mode.HAL or request.retire_old_driver or request.permissive:
+            raise BundleError(
+                f"{board.name} runs Linux, which has no hal mode, no other NNAPI driver to retire "
+                "and no use for --permissive"
+            )
+        check_fits_linux(board, info, bundle)
+    elif request.systemd:
+        raise BundleError(f"{board.name} runs Android, which has no systemd")
+    elif bundle.abi not in info.abis or bundle.api_level > info.api_level:
         level = f" at API level {bundle.api_level}" if bundle.api_level else ""
         raise BoardError(
             f"{board.serial} runs {info.abis[0]} at API level {info.api_level}, and these binaries "
@@ -197,6 +218,26 @@ def startup_edits(
 def _socket_name(previous: Deployment | None) -> str:
     """Abstract sockets have no folders or owners, so a random part keeps ours apart from others."""
     return previous.socket if previous and previous.socket else f"@nnsl-{secrets.token_hex(8)}"
+
+
+def _plan_for_linux(
+    plan: Plan, board: Board, request: Request, previous: Deployment | None
+) -> None:
+    if board.paths.is_volatile:
+        plan.notes.append(
+            f"{board.paths.work} is in memory, so a reboot undoes the deploy. To keep it, name a "
+            "writable folder on a disk, as in ssh://HOST/FOLDER"
+        )
+    old_unit = previous.unit if previous else ""
+    if request.systemd:
+        unit, notes = plan_unit(board)
+        plan.deployment = replace(plan.deployment, unit=str(unit.path))
+        plan.notes += notes
+        if old_unit != plan.deployment.unit:
+            plan.diffs.append(_diff(str(unit.path), None, unit.content(board.paths.launcher)))
+            plan.diffs.append(f"link {unit.link} to it")
+    if old_unit not in ("", plan.deployment.unit):
+        plan.diffs.append(f"remove the unit {old_unit}")
 
 
 def _plan_linking(plan: Plan, tree: FileTree, files: Sequence[BoardFile]) -> LinkerCure:

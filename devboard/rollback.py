@@ -22,11 +22,13 @@ from devboard.files import (
     path_states,
     remove_file,
     staging_path,
+    staging_path_on,
 )
 from devboard.journal import Entry, Journal, KeptEdit, Kind
-from devboard.layout import RECORD, RUN_FOLDER, Deployment, Mode
+from devboard.layout import Deployment, Mode
 from devboard.service import stop_init_services, stop_service
 from devboard.status import Change, changes, drift
+from devboard.systemd import Unit, is_unit_file
 from devboard.tree import BoardTree
 from vintf import ManifestError
 
@@ -34,6 +36,8 @@ __all__ = ["Change", "RolledBack", "changes", "drift", "restore_properties", "ro
 
 _VENDOR = PurePosixPath("/vendor")
 _RELINK = 'ln -sfn -- "$1" "$2" && { [ -z "$3" ] || chcon -h "$3" "$2"; }'
+# In a read-only folder, rm fails even if there is no such file.
+_REMOVE_EACH = 'for path; do [ ! -e "$path" ] || rm -rf -- "$path" || exit; done'
 _FORCE_ADVICE = "`nnsl rollback --force` undoes what it can without that"
 
 
@@ -74,9 +78,12 @@ def roll_back(journal: Journal, *, force: bool = False) -> RolledBack:
     if _Rollback(journal, outcome, force).run():
         journal.reload()  # The reboot may have brought /data back.
         if trouble := _Rollback(journal, outcome, force).run():
+            board = journal.board
             raise BoardError(
-                f"the changes in /data on {journal.board.name} cannot be undone, though any others "
-                f"have been: {trouble}"
+                f"the changes in /data on {board.name} cannot be undone, though any others have "
+                f"been: {trouble}"
+                if board.is_android
+                else f"some changes on {board.name} cannot be undone: {trouble}"
             )
     return outcome
 
@@ -97,17 +104,22 @@ class _Rollback:
         if journal.damage and not self._force:
             raise BoardError(f"{journal.damage}, so nothing was undone; {_FORCE_ADVICE}")
         entries = self._entries()
-        if any(_needs_root(entry) for entry in entries):
+        if board.is_android and any(_needs_root(entry) for entry in entries):
             board.root()
         self._check_backups()
         partitions = {partition_of(entry.path) for entry in entries if entry.is_system}
         for partition in sorted(partitions | ({_VENDOR} if journal.is_in_vendor else set())):
             board.make_writable(partition)
-        knows_deploy = bool(partitions) or any(entry.path == RECORD for entry in entries)
+        knows_deploy = bool(partitions) or any(
+            entry.path == board.paths.record for entry in entries
+        )
 
         journal.begin("rollback")
         restore_properties(journal)
         self._outcome.undone += sum(entry.kind is Kind.PROPERTY for entry in entries)
+        units = [Unit(entry.path) for entry in entries if is_unit_file(entry.path)]
+        for unit in units:
+            unit.control(board, "stop", check=False)  # systemd may never have heard of it.
         stop_service(board)
         if partitions:
             self._restore_system()
@@ -118,6 +130,8 @@ class _Rollback:
         else:
             self._remove_leftovers(by_name=not knows_deploy)
             trouble = "" if journal.has_data else "it is not mounted"
+        for unit in units:
+            unit.reload(board, check=False)
         if partitions or any(entry.backup for entry in entries):
             board.run(["sync"])  # The restored files must be on the disk before their backups go.
         if journal.is_in_vendor or partitions:
@@ -171,7 +185,10 @@ class _Rollback:
     def _restore_data(self) -> None:
         entries = [entry for entry in self._entries() if not entry.is_system]
         if self._journal.has_data:
-            self._board.run(["rm", "-rf", "--", RUN_FOLDER, staging_path(RECORD)])
+            board = self._board
+            written = [board.paths.record, *(each.path for each in entries if each.is_file)]
+            staged = {staging_path_on(board, path) for path in written}
+            board.script(_REMOVE_EACH, board.paths.run, *staged)
         else:
             entries = [entry for entry in entries if entry.boot_id]
         self._keep_later_edits(entries)
@@ -238,7 +255,8 @@ class _Rollback:
         else:
             content = self._contents.get(entry.name, self._journal.folder / entry.before)
             install_file(board, BoardFile(path, content, entry.mode, entry.label, entry.owner))
-            if entry.label is None and not path.is_relative_to("/data"):  # a journal of version 1
+            is_labelled = board.is_android and not path.is_relative_to("/data")
+            if entry.label is None and is_labelled:  # a journal of version 1
                 board.run(["restorecon", path])
 
     def _remove_leftovers(self, by_name: bool) -> None:

@@ -3,22 +3,32 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Self
 
 from devboard._init_script import service_names
+from devboard._launching import ALLOW_CORES, RunFiles, service_command
 from devboard.board import Board
 from devboard.errors import BoardError, BoardTimeoutError, ListingError
 from devboard.journal import Journal
-from devboard.layout import CLIENT, RUN_FOLDER, Deployment, Mode
+from devboard.layout import RUN_FOLDER, Deployment, Mode
 from devboard.linking import cure_linker
 from devboard.listing import list_devices
+from devboard.systemd import Unit
 from vintf import nnapi_instance
 
-# The files of a service that is started from adb's shell.
-TRACE = RUN_FOLDER / "trace"
-_PROCESS = RUN_FOLDER / "process"
-_LOG = RUN_FOLDER / "log"
-_SOCKET_FILE = RUN_FOLDER / "socket"
+__all__ = [
+    "ALLOW_CORES",
+    "TRACE",
+    "Service",
+    "is_registered",
+    "service_process",
+    "stop_init_services",
+    "stop_service",
+]
+
+# The trace of a service that is started from adb's shell.
+TRACE = RunFiles(RUN_FOLDER).trace
 
 _START_SECONDS = 60
 # init may wait five seconds before it starts a service that has just ended.
@@ -28,27 +38,34 @@ _HAL_PROCESSES = ["pgrep", "-f", f"^{Mode.HAL.service} .*--mode hal"]
 # The shell waits until its child has left the session, or adbd's hang-up would end that too.
 _START = """
 trap "" HUP
-record=$1 log=$2 trace=$3; shift 3
+record=$1 log=$2 trace=$3 prepare=$4; shift 4
 mkdir -p "${record%/*}" && rm -f "$record" && : >"$trace" && touch "$log" || exit
-chown -R shell:shell "${record%/*}" 2>/dev/null
+eval "$prepare"
 setsid sh -c 'echo "$$ $(cat /proc/sys/kernel/random/boot_id)" >"$0"; exec "$@"' "$record" "$@" \
   </dev/null >>"$log" 2>&1 &
 until [ -s "$record" ] || [ $((tries += 1)) -gt 3000 ]; do sleep 0.01; done
 """
-# After a reboot, the recorded id may be another process's.
+_PREPARE_ANDROID = 'chown -R shell:shell "${record%/*}" 2>/dev/null'
+_PREPARE_LINUX = f'cd "${{record%/*}}"{ALLOW_CORES}'
+# After a reboot, the recorded id may be another process's. In a container, init may never reap a
+# process that has ended; that one is in the state Z, with one thread left.
 _FIND = """
+is_alive() {
+  { read -r state <"/proc/$id/stat"; } 2>/dev/null || return
+  set -- ${state##*")"}; [ "$1 ${18}" != "Z 1" ]
+}
 [ -f "$1" ] && read -r id boot <"$1" && [ "$boot" = "$(cat /proc/sys/kernel/random/boot_id)" ] &&
-  [ -d "/proc/$id" ]"""
+  is_alive"""
 _STOP = f"""{_FIND} || exit 0
-kill -KILL "$id" && while [ -d "/proc/$id" ]; do sleep 0.01; done
+kill -KILL "$id" && while is_alive; do sleep 0.01; done
 """
 # What the kernel's log says of the service: init's complaints, and SELinux's denials.
 _KERNEL_LINES = "dmesg 2>/dev/null | grep -E 'init: .*vendor.nnsl|avc: .*nnsl' | tail -n 50"
 
 
 def stop_service(board: Board) -> None:
-    """End the service that was started from adb's shell, if there is one."""
-    board.script(_STOP, _PROCESS)
+    """End the service that was started from a shell, if there is one."""
+    board.script(_STOP, RunFiles(board.paths.run).process)
 
 
 def stop_init_services(board: Board, names: Iterable[str]) -> None:
@@ -62,14 +79,19 @@ def stop_init_services(board: Board, names: Iterable[str]) -> None:
 
 def service_process(board: Board) -> str | None:
     """Return the process id of the running service, or of the first if init runs several."""
-    from_shell = board.script(f'{_FIND} && echo "$id"', _PROCESS, check=False).text
-    return from_shell or next(iter(_hal_processes(board)), None)
+    processes = _recorded_process(board) or (_hal_processes(board) if board.is_android else [])
+    return next(iter(processes), None)
 
 
 def is_registered(board: Board, instance: str) -> bool:
     """Ask the service manager for an instance. Unlike NNAPI's clients, this does not wait."""
     answer = board.run(["service", "check", str(nnapi_instance(instance))], check=False).text
     return answer.endswith(": found")
+
+
+def _recorded_process(board: Board) -> list[str]:
+    record = RunFiles(board.paths.run).process
+    return board.script(f'{_FIND} && echo "$id"', record, check=False).text.split()
 
 
 def _hal_processes(board: Board) -> list[str]:
@@ -82,11 +104,14 @@ class Service:
 
     In hal mode init runs it, as one process for each instance, and starts it again at each boot and
     after a crash. In socket mode, and in a deployment of the first release, it is one process that
-    is started from adb's shell, and it ends when adbd restarts.
+    is started from adb's shell, and it ends when adbd restarts. On Linux it is started from an ssh
+    session and outlasts that, or else by its systemd unit.
     """
 
     def __init__(self, board: Board, deployment: Deployment) -> None:
         self.board, self.deployment = board, deployment
+        self._files = RunFiles(board.paths.run)
+        self._unit = Unit(PurePosixPath(deployment.unit)) if deployment.unit else None
 
     @classmethod
     def deployed_on(cls, board: Board) -> Self | None:
@@ -97,12 +122,14 @@ class Service:
     @property
     def client_environment(self) -> dict[str, str]:
         """The variables with which libnnsl_client.so finds it. Over binder it needs none."""
-        return {"NNSL_SOCKET": self._socket} if self.deployment.mode is Mode.SOCKET else {}
+        is_socket = self.deployment.mode is Mode.SOCKET
+        return {"NNSL_SOCKET": self._files.socket_of(self.deployment)} if is_socket else {}
 
     @property
     def trace(self) -> str:
         """The file that it appends its trace to."""
-        return self.deployment.startup.trace if self.deployment.startup else str(TRACE)
+        startup = self.deployment.startup
+        return startup.trace if startup else str(self._files.trace)
 
     @property
     def needs_root(self) -> bool:
@@ -124,6 +151,9 @@ class Service:
         self.stop()
         if deployment.startup:
             self._start_by_init()
+        elif self._unit and not self.board.run(["test", "-f", deployment.unit], check=False).status:
+            self._unit.reload(self.board)
+            self._unit.control(self.board, "start")
         else:
             self._start_from_shell()
         self.wait_until_it_answers()
@@ -131,7 +161,7 @@ class Service:
     def wait_until_it_answers(self) -> None:
         """Wait for every instance. If the service ends instead, the error quotes its log."""
         started = time.monotonic()
-        grace = _INIT_DELAY_SECONDS if self.deployment.startup else 0
+        grace = _INIT_DELAY_SECONDS if self.deployment.startup or self._unit else 0
         while not self.answers():
             waited = time.monotonic() - started
             if waited >= grace and not self.is_running():
@@ -146,6 +176,8 @@ class Service:
         """End it. init starts it again at the next boot, or when a client asks for an instance."""
         if self.deployment.startup or (self.needs_root and self.is_running()):
             self.board.root()
+        if self._unit:
+            self._unit.control(self.board, "stop", check=False)  # A unit in /run goes at a boot.
         stop_service(self.board)
         if self.deployment.startup:
             stop_init_services(self.board, service_names(self.deployment))
@@ -154,7 +186,7 @@ class Service:
         """Return the ids of its processes. They change when it is started again."""
         if self.deployment.startup:
             return _hal_processes(self.board)
-        return self.board.script(f'{_FIND} && echo "$id"', _PROCESS, check=False).text.split()
+        return _recorded_process(self.board)
 
     def is_running(self) -> bool:
         """Say whether all of its processes exist."""
@@ -162,14 +194,14 @@ class Service:
         return len(self.process_ids()) >= expected
 
     def answers(self) -> bool:
-        """Say whether adbd's current user can reach every instance."""
+        """Say whether the current user can reach every instance."""
         names = self.deployment.instances
         if self.deployment.mode is Mode.HAL:
             return all(is_registered(self.board, name) for name in names) and self.is_running()
         listing = list_devices(
             self.board.transport,
-            Mode.SOCKET.service,
-            CLIENT,
+            self.board.paths.service,
+            self.board.paths.client,
             env=self.client_environment,
             timeout=_START_SECONDS,
         )
@@ -187,14 +219,10 @@ class Service:
     def log(self) -> str:
         """Return what it has logged. Under init, what init and SELinux say of it comes first."""
         if not self.deployment.startup:
-            return self.board.run(["cat", _LOG], check=False).text
+            return self.board.run(["cat", self._files.log], check=False).text
         kernel = self.board.script(_KERNEL_LINES, check=False).text
         own = self.board.run(["logcat", "-d", "-s", "nnsl"], check=False).text
         return f"{kernel}\n{own}".strip()
-
-    @property
-    def _socket(self) -> str:
-        return self.deployment.socket or str(_SOCKET_FILE)
 
     def _last_words(self) -> str:
         lines = self.log().splitlines()
@@ -209,14 +237,6 @@ class Service:
                 )
 
     def _start_from_shell(self) -> None:
-        deployment, mode = self.deployment, self.deployment.mode
-        settings = deployment.environment | {
-            "NNSL_TRACE": str(TRACE),
-            "NNSL_DEVICES": ",".join(deployment.versions),
-        }
-        command = [str(mode.service), "--library", deployment.library, "--mode", mode.value]
-        command += (f"--device={device}={name}" for name, device in deployment.instances.items())
-        if mode is Mode.SOCKET:
-            command += ["--socket", self._socket]
-        variables = (f"{name}={value}" for name, value in settings.items())
-        self.board.script(_START, _PROCESS, _LOG, TRACE, "env", *variables, *command)
+        files, prepare = self._files, _PREPARE_ANDROID if self.board.is_android else _PREPARE_LINUX
+        command = service_command(self.deployment, files)
+        self.board.script(_START, files.process, files.log, files.trace, prepare, *command)

@@ -7,7 +7,7 @@ from devboard._journal_copies import VENDOR_COPY
 from devboard._leftovers import find_leftovers
 from devboard.files import PathState, path_states
 from devboard.journal import Entry, Journal, Kind
-from devboard.layout import RECORD, Deployment, Mode
+from devboard.layout import Deployment, Mode
 from devboard.lease import lease_holder
 from devboard.service import Service
 
@@ -104,7 +104,7 @@ def _unlisted(journal: Journal) -> list[Change]:
     if any(entry.is_system for entry in journal.entries):
         return []
     names = {entry.name for entry in journal.entries}
-    is_unknown = str(RECORD) not in names
+    is_unknown = str(journal.board.paths.record) not in names
     found = find_leftovers(journal.board, by_name=is_unknown, trusts_record=is_unknown)
     certain = [*found.in_system, *found.work_files, *([VENDOR_COPY] * journal.is_in_vendor)]
     doubt = f"{_NO_JOURNAL}, and the image may have it built in"
@@ -116,15 +116,16 @@ def _unlisted(journal: Journal) -> list[Change]:
 
 def _gaps(journal: Journal) -> list[Change]:
     written = {entry.name for entry in journal.entries if entry.after}
+    record = str(journal.board.paths.record)
     if journal.damage:
         return [Change("damaged", "the journal", journal.damage, True)]
     if not journal.has_data:
         return [Change("missing", "/data", "it is not mounted, so it cannot be checked", True)]
     if journal.unfinished:
         return [Change("unfinished", journal.unfinished, "it was interrupted, or failed", True)]
-    if INIT_SCRIPT in written and str(RECORD) not in written:
-        return [Change("missing", str(RECORD), "/data has been wiped since the deploy", True)]
-    if str(RECORD) in written and not any(entry.is_system for entry in journal.entries):
+    if INIT_SCRIPT in written and record not in written:
+        return [Change("missing", record, "/data has been wiped since the deploy", True)]
+    if record in written and not any(entry.is_system for entry in journal.entries):
         deployment = Deployment.read_if_sound(journal.board)
         if deployment and deployment.mode is Mode.HAL:
             return [Change("missing", INIT_SCRIPT, "/vendor has been flashed since", True)]

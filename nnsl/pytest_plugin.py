@@ -34,9 +34,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--nnsl-board",
         action="append",
         default=[],
-        metavar="[HOST:PORT/]SERIAL",
+        metavar="[HOST:PORT/]SERIAL|ssh://HOST",
         help="one for each xdist worker; by default each gets a new virtual board",
     )
+    add("--nnsl-power-cycle", metavar="COMMAND", help="a shell command that revives a hung board")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -166,9 +167,11 @@ class GtestItem(pytest.Item):
         from cts_runner.progress_log import ProgressLog
         from cts_runner.results import printable
         from cts_runner.runner import run_tests
+        from cts_runner.worker import Limits
 
         log = ProgressLog(Path(), {}, [self.name])
-        run_tests([self._target], log.names, log.add, log=log)
+        limits = Limits(power_cycle=self.config.getoption("nnsl_power_cycle"))
+        run_tests([self._target], log.names, log.add, limits=limits, log=log)
         (result,) = (run := log.as_run()).results
         self.user_properties += [("outcome", result.outcome.value), ("device", result.device)]
         for warning in run.warnings:

@@ -11,6 +11,7 @@ from cts_runner.reports import wording
 from cts_runner.reports._html import render
 from cts_runner.reports.breakdown import Breakdown, Classifier
 from cts_runner.results import Outcome, Run, TestResult, Verdict, printable
+from devboard.transports.ssh import SSH_SCHEME
 
 __all__ = ["Classifier", "write_page"]
 
@@ -109,10 +110,11 @@ class _Rows:
             output = output[min(start, len(output) - _MAX_TEXT) :]
         if len(output) > _MAX_TEXT:
             output = f"{output[: _MAX_TEXT // 2]}\n[…]\n{output[-_MAX_TEXT // 2 :]}"
+        is_linux = result.board.startswith(SSH_SCHEME)
         parts = {
             "": output,
-            "logcat:\n": result.logcat[-_MAX_TEXT:],
-            "tombstone:\n": result.tombstone[:_MAX_TEXT],
+            "kernel log:\n" if is_linux else "logcat:\n": result.logcat[-_MAX_TEXT:],
+            "backtrace:\n" if is_linux else "tombstone:\n": result.tombstone[:_MAX_TEXT],
         }
         detail = wording.public("\n\n".join(label + text for label, text in parts.items() if text))
         self._room -= 0 if detail in self.texts else len(detail)

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -93,31 +94,46 @@ class SshAddress:
         return (*port, f"{self.user}@{self.host}" if self.user else self.host)
 
 
-class SharedConnection:
-    """An ssh master process, which logs in once. Each command then opens a session through it.
+class Login:
+    """An ssh master process, through which each command opens a session of its own.
 
-    It logs in when it is first needed, and again after the link was lost. Its own session only
-    waits on a pipe from this process, so it ends with this process even if that is killed.
+    Making one logs in, or raises BoardLostError. The master's own session only waits on a pipe from
+    this process, so it ends with this process even if that is killed.
     """
 
-    def __init__(self, program: tuple[str, ...], destination: tuple[str, ...]) -> None:
+    def __init__(self, program: Sequence[str], destination: Sequence[str], board_name: str) -> None:
         self._program, self._destination = program, destination
-        self._master: subprocess.Popen[bytes] | None = None
-        self._folder = Path()
-        self._logging_in = threading.Lock()
+        # Held by a session while it opens or ends. `Session` says why.
+        self.turn = threading.Lock()
+        options = ["ControlMaster=yes", "ControlPersist=no", *self._time_limits(board_name)]
+        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
+        self._folder = Path(tempfile.mkdtemp(prefix="nnsl-ssh-", dir=None if is_short else "/tmp"))
+        command = self._command(options, f"echo {_READY}; exec cat >/dev/null")
+        _log.debug("%s: %s", board_name, shlex.join(command))
+        with (self._folder / "log").open("ab") as log:
+            self._master = subprocess.Popen(
+                [*_IGNORING_INTERRUPTS, *command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+            )
+        try:
+            self._wait_until_ready(board_name)
+        except BaseException:
+            self.close()
+            raise
 
-    def session_command(self, remote_command: str, board_name: str) -> list[str]:
-        """Return the command line of a session. Raises BoardLostError if there is no login."""
-        with self._logging_in:
-            if not self._is_open():
-                self.close()
-                try:
-                    self._log_in(board_name)
-                except BaseException:
-                    self.close()
-                    raise
-            # If the server allows no further session, ssh makes a connection for this one alone.
-            return self._command(["ControlMaster=no", "BatchMode=yes"], remote_command)
+    @property
+    def is_open(self) -> bool:
+        """Whether the link is not known to be lost."""
+        return self._master.poll() is None and (self._folder / "control").exists()
+
+    def session_command(self, remote_command: str, *, may_log_in: bool = False) -> list[str]:
+        """Return the command line of a session. Only with `may_log_in` can it log in by itself."""
+        options = ["ControlMaster=no", "BatchMode=yes"]
+        options += ["ConnectTimeout=30"] if may_log_in else ["ProxyCommand=false"]
+        return self._command(options, remote_command)
 
     def last_words(self) -> str:
         """Return what ssh has said about the connection, such as why it broke."""
@@ -130,15 +146,9 @@ class SharedConnection:
 
     def close(self) -> None:
         """Log out. Commands that still run lose their link."""
-        master, self._master = self._master, None
-        if master:
-            with master:
-                master.terminate()
-            shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _is_open(self) -> bool:
-        is_running = self._master is not None and self._master.poll() is None
-        return is_running and (self._folder / "control").exists()
+        with self._master:
+            self._master.terminate()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _command(self, options: list[str], remote_command: str) -> list[str]:
         socket = str(self._folder / "control").replace("%", "%%")
@@ -151,29 +161,16 @@ class SharedConnection:
             remote_command,
         ]
 
-    def _log_in(self, board_name: str) -> None:
-        options = ["ControlMaster=yes", "ControlPersist=no", *self._time_limits(board_name)]
-        is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
-        self._folder = Path(tempfile.mkdtemp(prefix="nnsl-ssh-", dir=None if is_short else "/tmp"))
-        command = self._command(options, f"echo {_READY}; exec cat >/dev/null")
-        _log.debug("%s: %s", board_name, shlex.join(command))
-        with (self._folder / "log").open("wb") as log:
-            self._master = master = subprocess.Popen(
-                [*_IGNORING_INTERRUPTS, *command],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                bufsize=0,
-            )
-        assert master.stdout
+    def _wait_until_ready(self, board_name: str) -> None:
+        assert self._master.stdout
         output = select.poll()
-        output.register(master.stdout, select.POLLIN)
+        output.register(self._master.stdout, select.POLLIN)
         deadline, printed = time.monotonic() + _LOGIN_SECONDS, b""
         while _READY.encode() not in printed:
             if not output.poll(max(deadline - time.monotonic(), 0) * 1000):
                 raise BoardLostError(f"cannot reach {board_name}: no login in {_LOGIN_SECONDS} s")
-            if not (more := master.stdout.read(1 << 16)):
-                master.wait()
+            if not (more := self._master.stdout.read(1 << 16)):
+                self._master.wait()
                 raise BoardLostError(f"cannot reach {board_name}: {self._why_no_login(printed)}")
             printed += more
         (self._folder / "log").write_bytes(b"")  # Nothing said so far explains a later loss.
@@ -200,23 +197,43 @@ class SharedConnection:
         return "; ".join([said or "ssh ended without a word", *advice])
 
 
-_connections: dict[tuple[tuple[str, ...], tuple[str, ...]], SharedConnection] = {}
+class _SharedLogin:
+    """The present login to one board. Threads that want one at the same time get the same."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.login: Login | None = None
+
+    def close(self) -> None:
+        login, self.login = self.login, None
+        if login:
+            login.close()
+
+
+_logins: dict[tuple[tuple[str, ...], tuple[str, ...]], _SharedLogin] = {}
 # A child of fork() logs in for itself, and leaves its parent's connections alone.
-os.register_at_fork(after_in_child=_connections.clear)
+os.register_at_fork(after_in_child=_logins.clear)
 
 
-def connection_to(address: SshAddress) -> SharedConnection:
-    """Return this process's connection to an address. NNSL_SSH replaces the command `ssh`."""
+def login_to(address: SshAddress, board_name: str) -> Login:
+    """Return this process's login to an address, which is made anew if the link was lost.
+
+    NNSL_SSH replaces the command `ssh`, and may add options to it.
+    """
     try:
         program = tuple(shlex.split(os.environ.get("NNSL_SSH", ""))) or ("ssh",)
     except ValueError as error:
         raise AddressError(f"NNSL_SSH is not a command: {error}") from error
-    key = program, address.destination
-    return _connections.setdefault(key, SharedConnection(*key))
+    shared = _logins.setdefault((program, address.destination), _SharedLogin())
+    with shared.lock:
+        if shared.login is None or not shared.login.is_open:
+            shared.close()
+            shared.login = Login(program, address.destination, board_name)
+        return shared.login
 
 
 @atexit.register
 def close_connections() -> None:
     """Log out of every board. The next command logs in again."""
-    for connection in list(_connections.values()):
-        connection.close()
+    for shared in list(_logins.values()):
+        shared.close()

@@ -12,7 +12,8 @@ from pathlib import Path, PurePosixPath
 from devboard import Board, BoardError
 from devboard.bundle import Bundle
 from devboard.errors import BundleError, LockedError
-from devboard.layout import CLIENT, PROBE, RUN_FOLDER, Deployment, Mode
+from devboard.fitting import check_fits_linux
+from devboard.layout import CLIENT, PROBE, Deployment, Mode
 from nnsl.environment import sdk
 from nnsl.environment.boards import find_board
 from nnsl.environment.host_bundle import installed_bundle
@@ -86,8 +87,10 @@ def prepared(place: Place, device: str) -> Iterator[tuple[Board | None, str, Pro
             yield None, folder, Programs(str(probe), str(service), str(library), {})
         return
     board = find_board(place.serial)
+    if place.driver and not board.is_android:
+        raise InputError(f"--driver needs Android's binder, and {board.name} runs Linux")
     deployed = None if place.bundle else _deployed_programs(board, place)
-    folder = board.run(["mktemp", "-d", f"{RUN_FOLDER}-XXXXXX"]).text
+    folder = board.run(["mktemp", "-d", f"{board.paths.run}-XXXXXX"]).text
     try:
         programs = deployed or _push_programs(board, folder, place, device)
         if place.library and place.library.is_file():
@@ -143,8 +146,8 @@ def _deployed_programs(board: Board, place: Place) -> Programs | None:
         return Programs(str(PROBE), str(Mode.SOCKET.service), str(CLIENT), {})
     if deployment.mode is Mode.HAL:
         _become_root(board)
-    service = deployment.mode.service
-    return Programs(str(PROBE), str(service), deployment.library, deployment.environment)
+    probe, service = board.paths.probe, deployment.service
+    return Programs(str(probe), str(service), deployment.library, deployment.environment)
 
 
 def _become_root(board: Board) -> None:
@@ -172,6 +175,10 @@ def _push_programs(board: Board, folder: str, place: Place, device: str) -> Prog
 def _fitting_bundle(board: Board, place: Place, device: str) -> Bundle:
     """Return the place's bundle, or nnsl's own binaries for a board that can run those."""
     info = board.info()
+    if not board.is_android:
+        bundle = Bundle.load(place.bundle) if place.bundle else installed_bundle(device)
+        check_fits_linux(board, info, bundle)
+        return bundle
     if place.bundle is None:
         # A driver's instance is not one of our devices, even if it has the same name.
         bundle = installed_bundle() if place.driver else installed_bundle(device)

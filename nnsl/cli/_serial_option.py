@@ -2,10 +2,12 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import typer
 
+from devboard.transports.ssh import SSH_SCHEME
 from nnsl.errors import InputError
 
 # `find_board` tells this logger of each board that a command really uses.
@@ -28,9 +30,20 @@ def guard_serial_option(command: Any) -> None:
             raise InputError(f"`{context.command_path}` takes one board, so -s cannot repeat")
         if option not in given and option.envvar:
             _announce(os.environ.get(option.envvar, "").split())
-        return parse_args(context, words)
+        rest = parse_args(context, words)
+        _refuse_hal_on_linux(context, context.params.get(option.name))
+        return rest
 
     command.parse_args = parse_and_check
+
+
+def _refuse_hal_on_linux(context: typer.Context, serials: Sequence[str] | str | None) -> None:
+    """As a default, hal mode is only for the Android boards. Typed, it must be for at least one."""
+    names = [serials] if isinstance(serials, str) else serials or [""]
+    source = context.get_parameter_source("mode")
+    is_typed = context.params.get("mode") == "hal" and source and source.name == "COMMANDLINE"
+    if is_typed and all(name.startswith(SSH_SCHEME) for name in names):
+        raise InputError("hal mode needs Android; on Linux the service is always in socket mode")
 
 
 def _announce(names: list[str]) -> None:

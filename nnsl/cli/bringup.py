@@ -49,6 +49,9 @@ def bringup(
     yes: options.Yes = False,
     as_json: options.Json = False,
     label: options.Label = None,
+    systemd: options.Systemd = False,
+    recovery_timeout: options.RecoveryTimeout = Limits.recovery_seconds,
+    power_cycle: options.PowerCycle = None,
 ) -> None:
     """Deploy the library and its service, run tests against it, and report."""
     deploy = Deploy(
@@ -62,12 +65,13 @@ def bringup(
         retire_old_driver=retire,
         permissive=permissive,
         yes=yes,
+        systemd=systemd,
     )
     tests = TestJob(
         Path(),
         selection=selection_of(filter, subset),
         out=out,
-        limits=Limits(timeout),
+        limits=Limits(timeout, recovery_timeout, power_cycle),
         required_device=required_device,
         baseline=baseline,
         label=label,

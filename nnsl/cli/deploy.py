@@ -45,6 +45,7 @@ def deploy(
     permissive: options.Permissive = False,
     yes: options.Yes = False,
     as_json: Json = False,
+    systemd: options.Systemd = False,
 ) -> None:
     """Put the library and its service on a board, and start the service."""
     job = Deploy(
@@ -59,6 +60,7 @@ def deploy(
         retire_old_driver=retire,
         permissive=permissive,
         yes=yes,
+        systemd=systemd,
     )
 
     def plan(name: str | None, _: Progress) -> Answer:
@@ -83,6 +85,7 @@ def _deployed_lines(done: Deployed) -> Iterator[str]:
     if done.seen_by:
         yield f"The service is {done.deployment.how_started}."
         yield f"The shell user sees {', '.join(done.deployment.instances)} through {done.seen_by}."
+    yield from done.usage
     yield f"Pushed {done.pushed} files, and {'rebooted' if done.rebooted else 'did not reboot'}."
 
 

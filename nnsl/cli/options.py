@@ -38,9 +38,10 @@ def is_on_command_line(context: typer.Context, name: str) -> bool:
 
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+_BOARD_HELP = "A board: SERIAL, HOST:PORT/SERIAL or ssh://[USER@]HOST[:PORT]"
 Serial = Annotated[
     str | None,
-    Option("-s", "--serial", envvar="ANDROID_SERIAL", help="A board: SERIAL or HOST:PORT/SERIAL."),
+    Option("-s", "--serial", envvar="ANDROID_SERIAL", help=f"{_BOARD_HELP}."),
 ]
 Serials = Annotated[
     list[str] | None,
@@ -48,14 +49,14 @@ Serials = Annotated[
         "-s",
         "--serial",
         envvar="ANDROID_SERIAL",
-        help="A board: SERIAL or HOST:PORT/SERIAL; may repeat.",
+        help=f"{_BOARD_HELP}; may repeat.",
     ),
 ]
 
 Devices = Annotated[
     list[str] | None, Option("--device", help="DEVICE or DEVICE=INSTANCE; may repeat.")
 ]
-ServiceMode = Annotated[Mode, Option("--mode", help="How the service is reached.")]
+ServiceMode = Annotated[Mode, Option("--mode", help="How the service is reached on Android.")]
 BundleFolder = Annotated[Path | None, Option("--bundle", help="Binaries from `nnsl build`.")]
 ServiceBinary = Annotated[Path | None, Option("--service-binary", help="nnsl-service from AOSP.")]
 ServedLibrary = Annotated[Path | None, Option("--library", help="Serve this support library.")]
@@ -66,6 +67,7 @@ VendorFiles = Annotated[
 ]
 Retire = Annotated[bool, Option("--retire-old-driver", help="Remove the other NNAPI drivers.")]
 Permissive = Annotated[bool, Option("--permissive", help="Run `setenforce 0`.")]
+Systemd = Annotated[bool, Option("--systemd", help="On Linux, add a unit that starts the service.")]
 Yes = Annotated[bool, Option("--yes", help="Change hardware without asking.")]
 
 Filter = Annotated[str | None, Option("--filter", help="A gtest filter.")]
@@ -80,6 +82,13 @@ Subset = Annotated[
 Label = Annotated[str | None, Option("--label", help="Your name for the build, such as a commit.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the reports.")]
 Timeout = Annotated[float, Option("--timeout", min=0.001, help="Seconds for one test.")]
+RecoveryTimeout = Annotated[
+    float, Option("--recovery-timeout", min=0, help="Seconds to wait for a lost board.")
+]
+PowerCycle = Annotated[
+    str | None,
+    Option("--power-cycle", metavar="COMMAND", help="A shell command that revives a hung board."),
+]
 RequiredDevice = Annotated[
     str | None, Option("--require-device", help="Fail a test unless the trace shows it there.")
 ]

@@ -73,9 +73,7 @@ def test(
     arguments: Annotated[Words, Option("--arg", help="An argument for the binary.")] = None,
     out: options.Out = Path("nnsl-results"),
     timeout: options.Timeout = Limits.test_seconds,
-    recovery_timeout: Annotated[
-        float, Option(min=0, help="Seconds to wait for a lost board.")
-    ] = Limits.recovery_seconds,
+    recovery_timeout: options.RecoveryTimeout = Limits.recovery_seconds,
     retries: Annotated[int, Option(min=0, help="How often to run a failed test again.")] = 0,
     resume: Annotated[
         bool, Option("--resume", help="Continue the interrupted run in --out.")
@@ -99,6 +97,7 @@ def test(
         Path | None, Option(help="Take BINARY from this folder, which `nnsl build` made.")
     ] = None,
     label: options.Label = None,
+    power_cycle: options.PowerCycle = None,
 ) -> None:
     """Run a gtest binary on boards, or on this machine."""
     if local and serials:
@@ -117,7 +116,7 @@ def test(
         words,
         selection,
         out,
-        Limits(timeout, recovery_timeout),
+        Limits(timeout, recovery_timeout, power_cycle),
         retries,
         resume,
         _shard(shard) if shard else None,

@@ -16,7 +16,7 @@ from nnsl.environment import sdk
 # These only say where files lie, which differs between machines that test the same build.
 _PLACES = {"HOME", "TEST_DATA", "TRACE", "SOCKET", "QNN_SDK", "SHIM_DIR", "BINDER_LIBRARY"}
 # These steer the tooling, and not the library.
-_TOOLING = {"LEASE_SECONDS", "LEASE_WAIT"}
+_TOOLING = {"LEASE_SECONDS", "LEASE_WAIT", "SSH"}
 _PROPERTY_PREFIXES = ("vendor.nnsl.", "debug.nn.")
 # The files of each maker's driver, by the start of its devices' names.
 _DRIVER_FILES = {
@@ -24,6 +24,7 @@ _DRIVER_FILES = {
     "qnn-": "libQnn*.so",
 }
 _VENDOR_SERVICES = "/vendor/bin/hw/*neuralnetworks*"
+_LINUX_LIBRARY_FOLDERS = ("/usr/lib", "/usr/lib64", "/usr/lib/aarch64-linux-gnu")
 _SHOWN_DIGITS = 12
 
 # Prints the hash of the library $1, then that of the service $2, and then a line for each file that
@@ -69,7 +70,7 @@ def board_build(
     """
     library = _named_library(arguments) or (deployment.library if deployment else "")
     if deployment:
-        service, folders = str(deployment.mode.service), _driver_folders(deployment)
+        service, folders = str(deployment.service), _driver_folders(deployment)
         patterns = " ".join(
             files
             for start, files in _DRIVER_FILES.items()
@@ -84,7 +85,8 @@ def board_build(
     facts = {name: words[0] for name, words in named if words}
     # The folders are in the order in which they are searched, so the first file of a name counts.
     facts |= _driver({words[-1]: words[0] for words in reversed(lines[2:]) if words})
-    if TEMPORARY_PROPERTY in (properties := board.properties()):
+    properties = board.properties() if board.is_android else {}
+    if TEMPORARY_PROPERTY in properties:
         facts["temporary"] = "yes"
     return facts | _settings(deployment.environment if deployment else {}, properties)
 
@@ -93,8 +95,9 @@ def _driver_folders(deployment: Deployment) -> list[str]:
     own = PurePosixPath(deployment.library).parent
     # A simulator keeps the folders that it was installed with.
     simulators = own / "timvx-simulator/lib", own / "onnxruntime_qnn"
-    skeletons = deployment.mode.skeleton_folder
-    folders = deployment.qnn_folder, own, *simulators, skeletons, "/vendor/lib64"
+    android = deployment.mode.skeleton_folder, "/vendor/lib64"
+    system = _LINUX_LIBRARY_FOLDERS if deployment.folder else android
+    folders = deployment.qnn_folder, own, *simulators, *system
     return list(dict.fromkeys(str(each) for each in folders if each))
 
 

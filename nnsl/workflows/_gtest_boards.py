@@ -23,6 +23,9 @@ def board_target(job: TestJob, journal: Journal) -> Iterator[tuple[BoardTarget, 
     Any system property that the job sets is restored when the context ends.
     """
     board = journal.board
+    if not board.is_android and (job.own_drivers or job.suite in ANDROID_SUITES.values()):
+        needs_binder = "--driver" if job.own_drivers else job.suite
+        raise InputError(f"{needs_binder} needs Android's binder, and {board.name} runs Linux")
     deployment = None if job.own_drivers else Deployment.read(board)
     if job.suite in ANDROID_SUITES.values() and deployment and deployment.mode is Mode.SOCKET:
         raise InputError(

@@ -19,18 +19,22 @@ def is_own_suite(binary: Path) -> bool:
 def place_binary(binary: Path, journal: Journal, *, for_driver: bool) -> tuple[PurePosixPath, str]:
     """Push a binary unless the board has it, and return its path there with its SHA-256.
 
-    A path that is no file on this machine names one on the board.
+    A path that is no file on this machine names one on the board. The bare name of our suite also
+    finds the deployed one, so that boards of different ABIs can each run their own.
     """
+    board, paths = journal.board, journal.board.paths
     if not binary.is_file():
-        path = TESTS_FOLDER / binary
-        if state := file_states(journal.board, [path])[0]:
-            return path, state.sha256
-        raise InputError(f"{binary} is no file here, and {path} none on {journal.board.serial}")
+        is_deployed_suite = str(binary) == CONFORMANCE.name and not for_driver
+        places = [paths.tests / binary, *[paths.conformance] * is_deployed_suite]
+        for path, state in zip(places, file_states(board, places), strict=True):
+            if state:
+                return path, state.sha256
+        raise InputError(f"{binary} is no file here, and {places[0]} none on {board.serial}")
     # Our suite loads the client library from its own folder. A deploy has put one in place.
     is_beside_deployment = (
-        is_own_suite(binary) and not for_driver and file_states(journal.board, [CLIENT])[0]
+        is_own_suite(binary) and not for_driver and file_states(board, [paths.client])[0]
     )
-    path = CONFORMANCE if is_beside_deployment else TESTS_FOLDER / binary.name
+    path = paths.conformance if is_beside_deployment else paths.tests / binary.name
     return path, _install(BoardFile(path, binary, 0o755), journal)
 
 

@@ -10,8 +10,9 @@ from cts_runner.progress_log import LOG_NAME
 from devboard import BoardError
 from devboard.bulk import fill_folder
 from devboard.journal import Journal
-from devboard.layout import CONFORMANCE, WORK_FOLDER, Mode
+from devboard.layout import CONFORMANCE, Mode
 from devboard.storage import file_sha256
+from devboard.transports.ssh import SSH_SCHEME
 from nnsl.environment.boards import named_or_new_board
 from nnsl.errors import InputError
 from nnsl.progress import Progress
@@ -46,6 +47,8 @@ def bring_up(job: Bringup, progress: Progress | None = None) -> dict[Path, Run]:
     """
     progress = progress or Progress()
     cases = _case_files(job.cases)
+    if job.android_suites and (job.serial or "").startswith(SSH_SCHEME):
+        raise InputError(f"VTS and CTS need Android, and {job.serial} is a Linux board")
     if job.android_suites and job.deploy.mode is Mode.SOCKET:
         raise InputError("VTS and CTS speak binder, so they need hal mode")
     if missing := [path for path in job.android_suites if not path.is_file()]:
@@ -95,13 +98,16 @@ def _diagnose(journal: Journal, text: str, progress: Progress) -> None:
 def _deploy_and_test(
     job: Bringup, journal: Journal, cases: list[Path], progress: Progress
 ) -> dict[Path, Run]:
-    bundle = job.deploy.request(journal.board).bundle
-    if job.deploy.mode is Mode.HAL and not job.android_suites and not bundle.client_speaks_binder:
+    bundle = (request := job.deploy.request(journal.board)).bundle
+    if request.mode is Mode.HAL and not job.android_suites and not bundle.client_speaks_binder:
         raise InputError(
             f"{job.deploy.bundle} is from before nnsl's own suite spoke binder: make it again with "
             "`nnsl build`, pass --vts or --cts, or use --mode socket"
         )
-    job.deploy.carry_out(journal, progress)
+    deployed = job.deploy.carry_out(journal, progress)
+    # On Linux these are the only ways in. Android's apps find the service by themselves.
+    for line in () if journal.board.is_android else deployed.usage:
+        progress.step(line)
     if job.android_suites:
         return _run_android_suites(job, journal, progress)
     arguments = ["--cases", str(_push_cases(journal, cases, progress))] if cases else []
@@ -137,7 +143,7 @@ def _case_files(source: Path | None) -> list[Path]:
 def _push_cases(journal: Journal, paths: list[Path], progress: Progress) -> PurePosixPath:
     """Each set of cases has a folder of its own, so that those of an earlier run do not join in."""
     digest = hashlib.sha256("".join(map(file_sha256, paths)).encode()).hexdigest()[:12]
-    folder = WORK_FOLDER / f"cases-{digest}"
+    folder = journal.board.paths.work / f"cases-{digest}"
     files = {f"{number:05}.cases": path for number, path in enumerate(paths)}
     fill_folder(journal, folder, files, progress.step)
     return folder

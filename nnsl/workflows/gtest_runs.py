@@ -113,7 +113,9 @@ def run_in_locked_folder(job: TestJob, journals: Sequence[Journal], progress: Pr
             pool.map(lambda journal: stack.enter_context(board_target(job, journal)), journals)
         )
         targets = [target for target, _ in readied]
-        if len({facts["suite_sha256"] for _, facts in readied}) > 1:
+        # Boards of different ABIs cannot run the same file, so each ABI may have its own build.
+        builds = {(facts["abi"], facts["suite_sha256"]) for _, facts in readied}
+        if len(builds) > len(dict(builds)):
             raise InputError(f"the boards have different files at {job.binary}")
         run = _run(job, targets, {target.name: facts for target, facts in readied}, progress)
         with suppress(BoardError):

@@ -173,6 +173,7 @@ def test_names_stay_names_and_skeletons_go_to_the_dsps_folder(
         f"vendor/lib64/-{name}",
         "vendor/lib/rfsa/adsp/libSkel.so",
         f"data/local/tmp/nnsl/tests/{name}",
+        "data/local/tmp/nnsl/runtime/libneuralnetworks.so",
     }
     undo(board)
     assert snapshot(virtual) == before and not list(virtual.folder.rglob("x"))

@@ -12,7 +12,8 @@ import pytest
 
 from devboard import BoardBusyError
 from devboard.journal import open_journal
-from devboard.lease import LEASE_FILE, LeaseTerms, lease_holder
+from devboard.lease import LeaseTerms, lease_holder
+from devboard.paths import ANDROID_PATHS
 from devboard.virtual import Fault
 from tests.support.waiting import wait_until
 
@@ -52,7 +53,9 @@ def test_it_names_its_holder_and_outlasts_root_and_reboots(virtual, board, run_n
         refused = run_nnsl("test", "any", "-s", board.serial, "-o", tmp_path / "out")
         assert refused.returncode == 3 and name in refused.stderr
         journal.check_lease()
-    assert lease_holder(board) is None and not (virtual.folder / f"root{LEASE_FILE}").exists()
+    assert (
+        lease_holder(board) is None and not (virtual.folder / f"root{ANDROID_PATHS.lease}").exists()
+    )
 
 
 def test_a_boot_that_takes_longer_than_the_term_does_not_end_it(virtual, board, tmp_path):
@@ -122,7 +125,7 @@ def test_machines_that_wait_get_it_one_at_a_time(board, tmp_path):
 
 @pytest.mark.parametrize("junk", [b"", bytes(80), b"\xff * $(reboot)\nmore"])
 def test_a_file_that_holds_no_lease_is_taken_over(board, tmp_path, junk):
-    board.push(junk, LEASE_FILE)
+    board.push(junk, ANDROID_PATHS.lease)
     with open_journal(board, tmp_path, say=pytest.fail):
         assert lease_holder(board).silence < 60
 

@@ -145,7 +145,8 @@ class LinuxBoard:
     their text. With `read_only`, only /tmp, /run and /dev are writable.
     """
 
-    def __init__(self, root, client, server, *, files=None, home="/home/tester", read_only=False):
+    def __init__(self, root, client, server, *, files=None, read_only=False, sshd_options=()):
+        home = f"/home/{USER}"
         self.root, self.home = root, root / home.lstrip("/")
         self._tools = "usr/bin" if server == "dropbear" else "opt/bin"
         for name in ("dev", "etc/ssh", "proc", "run", "sbin", "tmp", "var/tmp", self._tools):
@@ -173,7 +174,7 @@ class LinuxBoard:
         self._log = root.with_name(f"{root.name}.log")
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "tests.support.linux_boot", root, *command],
+                [sys.executable, "-m", "tests.support.linux_boot", root, *command, *sshd_options],
                 cwd=Path(__file__).parents[2],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
