@@ -25,8 +25,8 @@ def transformer_block(is_quantized):
         stored = constant(np.sign(value), "int8", scale=abs(value))
         return stored if is_quantized else constant(value, "float32")
 
-    def dense(x, units):
-        matrix = byte_weights(units, 8, scale=0.003) if is_quantized else weights(units, 8)
+    def dense(x, units, scale=0.003):
+        matrix = byte_weights(units, 8, scale=scale) if is_quantized else weights(units, 8)
         return add("FULLY_CONNECTED", x, matrix, None, options=("FullyConnected", {}))
 
     def add(name, *inputs, output=None, options=None):
@@ -66,9 +66,7 @@ def transformer_block(is_quantized):
         add("BATCH_MATMUL", shares, value, options=("BatchMatMul", {})),
         constant([0, 2, 1, 3]),
     )
-    return graph.returning(
-        add("GELU", dense(mixed, 8), output=real(scale=0.005), options=("Gelu", {}))
-    )
+    return graph.returning(add("GELU", dense(mixed, 8, scale=0.01), options=("Gelu", {})))
 
 
 def detection_head():
