@@ -9,6 +9,7 @@ such operator. docs/results.md gives the method.
 
 import argparse
 import ctypes
+import math
 import os
 import re
 import statistics
@@ -20,7 +21,7 @@ import numpy as np
 
 from benchmarks import litert
 from benchmarks.operations import detection, elements, lines, movement, products
-from benchmarks.operations.case import REALS, Case, Data, Peer, channels_first, given
+from benchmarks.operations.case import REALS, Case, Data, Peer, given, typed
 from benchmarks.timing import processor
 from nnsl import Model, TensorType
 from nnsl.core.model import Array
@@ -29,15 +30,16 @@ Work = Callable[[], object]
 
 _ROUND_SECONDS = 0.001
 _CACHE_LINE = 64
+_TO_NHWC, _TO_NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
 @dataclass(frozen=True)
 class Row:
-    """A case in one type and layout. LiteRT computes float16 as float32, in `peer_case`."""
+    """A case in one type and layout. For float16, `wide_case` is the same case in float32."""
 
     name: str
     case: Case
-    peer_case: Case
+    wide_case: Case | None
     nchw: bool
 
 
@@ -47,11 +49,12 @@ def rows() -> Iterator[Row]:
         floats = {(each.operation, each.detail): each for each in family.cases("float32")}
         for dtype in (*REALS, "int32", "bool"):
             for case in family.cases(dtype):
-                key = (case.operation, case.detail)
-                peer_case = floats.get(key, case) if dtype == "float16" else case
+                wide_case = (
+                    floats.get((case.operation, case.detail)) if dtype == "float16" else None
+                )
                 for nchw in (False, True) if case.has_layout else (False,):
                     name = f"{case.operation} {dtype}{' NCHW' * nchw}, {case.detail}"
-                    yield Row(name, case, peer_case, nchw)
+                    yield Row(name, case, wide_case, nchw)
 
 
 def _aligned(array: Array) -> Array:
@@ -131,33 +134,59 @@ class Timer:
             for name, times in zip(works, zip(*rounds, strict=True), strict=True)
         }
 
-    def _transposing(self, source: TensorType, target: TensorType, order: list[int]) -> float:
-        peer = Peer("TRANSPOSE", [Data(source), order])
-        return min(self._best(_on_litert(peer, [target], self._threads)).values())
+    def _fastest(self, peer: Peer, outputs: Sequence[TensorType] = ()) -> tuple[float, str]:
+        times = self._best(_on_litert(peer, outputs, self._threads))
+        return min(((seconds, name) for name, seconds in times.items()), default=(math.inf, ""))
+
+    def _on_peer(self, case: Case, shapes: Sequence[Sequence[int]]) -> tuple[float, str]:
+        """Return LiteRT's seconds for a case in NHWC, and the kernels that took them."""
+        if not case.peer:
+            return math.inf, ""
+        types = [each.type for each in case.model()[0].outputs]
+        outputs = [type.reshaped(shape) for type, shape in zip(types, shapes, strict=True)]
+        seconds, name = self._fastest(case.peer, outputs)
+        return seconds + sum(self._fastest(each)[0] for each in case.more_peers), name
+
+    def _converting(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> float:
+        """Return LiteRT's seconds for casting float16 inputs to float32, and the outputs back."""
+        seconds = 0.0
+        for arrays, types in ((inputs, ("float16", "float32")), (outputs, ("float32", "float16"))):
+            for array in (each for each in arrays if each.dtype == np.float16):
+                source, target = (TensorType.of(each, array.shape) for each in types)
+                seconds += self._fastest(Peer("CAST", [Data(source)]), [target])[0]
+        return seconds
+
+    def _transposing(self, image: Array, order: Sequence[int]) -> float:
+        source = typed(image.dtype.name, image.shape)
+        target = source.reshaped([image.shape[axis] for axis in order])
+        return self._fastest(Peer("TRANSPOSE", [Data(source), order]), [target])[0]
 
     def time(self, row: Row) -> tuple[float, str, float]:
         """Return our seconds, and the name and the seconds of the fastest peer."""
         model, values = row.case.model(nchw=row.nchw)
         ours, results = _on_nnsl(model, values)
-        peer, peers, outputs = row.peer_case.peer, {}, []
-        if peer:
-            for operand, result in zip(row.peer_case.model()[0].outputs, results, strict=True):
-                shape = result.transpose(0, 2, 3, 1).shape if row.nchw else result.shape
-                outputs.append(operand.type.reshaped(shape))
-            peers = _on_litert(peer, outputs, self._threads)
-        constants = [each.value for each in model.operands if isinstance(each.value, np.ndarray)]
-        size = sum(each.nbytes for each in (*values, *constants, *results))
-        times = self._best({"ours": ours, **(peers or {"copy": _copy_of(size // 2)})})
-        our_time = times.pop("ours")
-        fastest = min(times, key=times.__getitem__)
-        if row.nchw and peers:
+        before = self._best({"ours": ours})["ours"]
+        moved = [
+            each.transpose(_TO_NHWC) if row.nchw and each.ndim == 4 else each for each in results
+        ]
+        shapes = [each.shape for each in moved]
+        seconds, name = self._on_peer(row.case, shapes)
+        if row.wide_case:
+            wide_seconds, wide_name = self._on_peer(row.wide_case, shapes)
+            wide_seconds += self._converting(values, results)
+            seconds, name = min((seconds, name), (wide_seconds, f"{wide_name} with casts"))
+        if seconds == math.inf:
+            constants = [
+                each.value for each in model.operands if isinstance(each.value, np.ndarray)
+            ]
+            size = sum(each.nbytes for each in (*values, *constants, *results))
+            seconds, name = self._best({"copy": _copy_of(size // 2)})["copy"], "copy"
+        elif row.nchw:
             # LiteRT has no NCHW, so it must transpose before and after.
-            image = row.peer_case.inputs[0].type
-            times[fastest] += self._transposing(channels_first(image), image, [0, 2, 3, 1])
-            times[fastest] += self._transposing(
-                outputs[0], channels_first(outputs[0]), [0, 3, 1, 2]
+            seconds += self._transposing(values[0], _TO_NHWC) + self._transposing(
+                moved[0], _TO_NCHW
             )
-        return our_time, fastest, times[fastest]
+        return min(before, self._best({"ours": ours})["ours"]), name, seconds
 
 
 def main() -> None:

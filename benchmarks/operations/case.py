@@ -112,6 +112,8 @@ class Case:
     inputs: Sequence[Any]
     peer: Peer | None = None
     outputs: Sequence[TensorType] = ()
+    # If TFLite needs several operators for the work, these are the others, with their outputs.
+    more_peers: Sequence[Peer] = ()
 
     @property
     def has_layout(self) -> bool:
@@ -131,7 +133,7 @@ class Case:
                 inputs.append(model.constant(each.values(position), each.type))
             else:
                 is_moved = nchw and len(each.type.shape) == 4
-                data = replace(each, type=channels_first(each.type)) if is_moved else each
+                data = replace(each, type=_channels_first(each.type)) if is_moved else each
                 inputs.append(model.input(data.type))
                 values.append(data.values(position))
         outputs = self.outputs or [
@@ -141,6 +143,6 @@ class Case:
         return model, values
 
 
-def channels_first(type: TensorType) -> TensorType:
+def _channels_first(type: TensorType) -> TensorType:
     """Return the type of an NHWC image in NCHW."""
     return type.reshaped([type.shape[axis] for axis in (0, 3, 1, 2)])

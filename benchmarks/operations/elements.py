@@ -47,6 +47,8 @@ def _binary(dtype: str) -> Iterator[Case]:
         # The operations share their broadcasting, so only a few are timed in every form.
         count = None if name in ("ADD", "MUL", "PRELU", "MAXIMUM", "GREATER") else 2
         for detail, (left, right) in list(_BROADCASTS.items())[:count]:
+            if (name, detail) == ("PRELU", "outer"):
+                continue  # TFLite broadcasts only the slopes
             first = given(dtype, *left, low=0.1 if name == "POW" else -4)
             second = given(dtype, *right, scale=0.0173, zero=-9, low=1 if name == "DIV" else -4)
             output = typed("bool" if name in _COMPARISONS else dtype, scale=0.0537)

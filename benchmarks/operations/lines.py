@@ -74,7 +74,13 @@ def _normalizations(dtype: str) -> Iterator[Case]:
         peer = Peer("LOCAL_RESPONSE_NORMALIZATION", [x], ("LocalResponseNormalization", fields))
         parameters = [2, one, real(dtype, 1e-4), real(dtype, beta)]
         yield Case(peer.name, f"beta {beta}", [x, *parameters], peer)
-    yield Case("INSTANCE_NORMALIZATION", "an image", [x, one, one, real(dtype, 1e-3), LAYOUT])
+    # TFLite's converter builds this operation from two means and some arithmetic.
+    means = given(dtype, 1, 1, 1, 96)
+    mean = Peer("MEAN", [x, [1, 2]], ("Reducer", {"keepDims": True}), [means.type])
+    others = [mean, mean, Peer("SQUARED_DIFFERENCE", [x, means], None, [x.type])]
+    others.append(Peer("MUL", [x, means], ("Mul", {}), [x.type]))
+    inputs, last = [x, one, one, real(dtype, 1e-3), LAYOUT], Peer("ADD", [x, means], ("Add", {}))
+    yield Case("INSTANCE_NORMALIZATION", "an image", inputs, last, more_peers=others)
 
 
 def cases(dtype: str) -> Iterator[Case]:
