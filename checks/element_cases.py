@@ -20,7 +20,8 @@ _FLOATS, _BYTES = ("float32", "float16"), ("uint8", "int8")
 _REALS = ("float32", *_FLOATS, *_BYTES)
 _NUMBERS = (*_REALS, "int32")
 # These lie on both sides of the sizes of vectors, tiles and blocks.
-_SIZES = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 21, 31, 32, 33, 47, 48, 64, 65, 130, 257, 1030, 4500)
+_SIZES: tuple[int, ...] = (1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 21, 31, 32, 33, 47, 48, 64, 65)
+_SIZES += (96, 130, 256, 257, 1030, 1152, 4500)
 _SPECIALS = (np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-40, 0.5, -2.5, 88.5, -100.0, 2.0**31, -1e15)
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 _EXACT_UNARY = ("RELU", "RELU1", "RELU6", "ABS", "NEG", "FLOOR")
@@ -142,8 +143,20 @@ class _Graph(Layer):
 
     def convolution_and_chain(self) -> Operand:
         self._use("float32", *_BYTES)
-        shape = (self._pick(1, 2), self._pick(3, 20), self._pick(5, 33), self._channels)
-        return self.long_chain(self._convolve(self._given(shape), nchw=False))
+        shape: tuple[int, ...] = (
+            self._pick(1, 2),
+            self._pick(3, 20),
+            self._pick(5, 33),
+            self._channels,
+        )
+        x = self._convolve(self._given(shape), nchw=False)
+        shape = self._shapes[x]
+        if self._pick(True, False):
+            x = self._noted(self._copy(x), (1, math.prod(shape)))
+        if self._pick(True, False):
+            # This operand is ready only after the convolution, which must then wait for it.
+            x = self._binary(x, self._reverse(self._reverse(self._given(self._shapes[x]))))
+        return self.long_chain(x)
 
     def moves(self) -> Operand:
         """Several moves in a row, so that some are views and some transposes meet."""
@@ -376,7 +389,8 @@ class _Graph(Layer):
 
     def _convolve(self, x: Operand, *, nchw: bool) -> Operand:
         shape, channels = list(self._shapes[x]), self._channels
-        is_depthwise, side = self._pick(True, False), self._pick(1, 3)
+        # Winograd's method for 3 by 3 windows rounds, and a chain could magnify that.
+        is_depthwise, side = self._pick(True, False), self._pick(1, 2)
         outputs = channels if is_depthwise else self._pick(3, 8, 20)
         sizes = (1, side, side, outputs) if is_depthwise else (outputs, side, side, channels)
         weights, bias_type = self._constant(sizes), None

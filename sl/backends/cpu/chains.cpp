@@ -68,8 +68,7 @@ class ChainBuilder {
   // A reshape can be skipped within a chain, since the members go by flat indexes.
   bool continuesChain(const Operands& op) const {
     const uint32_t input = op.operation().inputs[0];
-    return op.type() == OperationType::RESHAPE && readers_[input] == 1 &&
-           openChainOf_[input] != kNone &&
+    return isReshape(op.type()) && readers_[input] == 1 && openChainOf_[input] != kNone &&
            schedule_.steps[openChainOf_[input]].members.size() < kMaxChainLength;
   }
 
@@ -99,10 +98,7 @@ class KernelChooser {
       std::vector<Operands> members;
       for (const Operation* member : step.members) members.emplace_back(schedule_.tensors, *member);
       const ChainGraph graph{members, *step.operation};
-      if (appendToProducer(graph)) {
-        step.operation = nullptr;
-        return;
-      }
+      if (appendToProducer(graph, position)) return;
       step.tuned = tuner_.tuneChain(graph);
     } else if (step.isPlain) {
       step.tuned = tuner_.tune(schedule_.operandsOf(step), weights_);
@@ -115,32 +111,62 @@ class KernelChooser {
   // A chain does not list its members' parameters among its inputs. Those are all scalars.
   bool isParameter(uint32_t index) const { return !isTensor(schedule_.tensors[index].type); }
 
-  // Hands a chain to the kernel that writes the last of its inputs, so that the others are ready by
-  // then.
-  bool appendToProducer(const ChainGraph& graph) {
+  // Returns the positions of the reshapes through which a tensor comes, followed by that of the
+  // step that computes it. Returns none if anything else reads it on that way.
+  std::vector<size_t> traceBack(uint32_t index) const {
+    constexpr size_t kMostSteps = 4;
+    std::vector<size_t> positions;
+    while (writer_[index] != kNone && readers_[index] == 1 && positions.size() < kMostSteps) {
+      const ScheduleStep& step = schedule_.steps[positions.emplace_back(writer_[index])];
+      if (!step.tuned || !step.members.empty() || step.hasOutputChain ||
+          step.operation->outputs.size() > 1)
+        break;
+      if (!isReshape(step.operation->type)) return positions;
+      index = step.operation->inputs[0];
+    }
+    return {};
+  }
+
+  // Hands the chain at `position` to a kernel that computes one of its inputs. If the chain's other
+  // inputs are not ready by then, that kernel moves down to the chain.
+  bool appendToProducer(const ChainGraph& graph, size_t position) {
     const Operation& whole = graph.whole;
-    uint32_t link = whole.inputs[0];
-    for (const uint32_t input : whole.inputs) {
-      if (writer_[input] != kNone && (writer_[link] == kNone || writer_[input] > writer_[link]))
-        link = input;
+    const Tensor& output = schedule_.tensors[whole.outputs[0]];
+    if (whole.outputs.size() > 1) return false;
+    // The inputs that steps write, with the latest first.
+    std::vector<uint32_t> written;
+    std::copy_if(whole.inputs.begin(), whole.inputs.end(), std::back_inserter(written),
+                 [&](uint32_t input) { return writer_[input] != kNone; });
+    std::sort(written.begin(), written.end(),
+              [&](uint32_t a, uint32_t b) { return writer_[a] > writer_[b]; });
+    for (const uint32_t link : written) {
+      const Tensor& input = schedule_.tensors[link];
+      const std::vector<size_t> way = traceBack(link);
+      if (way.empty() || input.count() != output.count() || input.byteSize() != output.byteSize())
+        continue;
+      ScheduleStep& producer = schedule_.steps[way.back()];
+      const bool moves = std::any_of(written.begin(), written.end(), [&](uint32_t other) {
+        return other != link && writer_[other] > way.back();
+      });
+      // Moving keeps the kernel's input alive in place of its output, which must not cost much.
+      if (moves && schedule_.operandsOf(producer).in(0).byteSize() > 2 * output.byteSize())
+        continue;
+      auto chain = tuner_.tuneOutputChain(graph, link);
+      if (!producer.tuned->append(chain)) continue;
+      Operation& operation = schedule_.rewrite(producer);
+      std::remove_copy(whole.inputs.begin(), whole.inputs.end(),
+                       std::back_inserter(operation.inputs), link);
+      operation.outputs = whole.outputs;
+      producer.hasOutputChain = true;
+      const size_t kept = writer_[operation.outputs[0]] = moves ? position : way.back();
+      if (moves) schedule_.steps[position] = std::move(producer);
+      for (const size_t gone : way) {
+        if (gone != kept) schedule_.steps[gone].operation = nullptr;
+      }
+      if (!moves) schedule_.steps[position].operation = nullptr;
+      return true;
     }
-    if (writer_[link] == kNone || readers_[link] > 1 || whole.outputs.size() > 1) return false;
-    ScheduleStep& producer = schedule_.steps[writer_[link]];
-    const Tensor &from = schedule_.tensors[link], &to = schedule_.tensors[whole.outputs[0]];
-    if (!producer.tuned || !producer.members.empty() || producer.hasOutputChain ||
-        producer.operation->outputs.size() > 1 || from.count() != to.count() ||
-        from.byteSize() != to.byteSize()) {
-      return false;
-    }
-    auto chain = tuner_.tuneOutputChain(graph, link);
-    if (!producer.tuned->append(chain)) return false;
-    Operation& operation = schedule_.rewrite(producer);
-    std::remove_copy(whole.inputs.begin(), whole.inputs.end(), std::back_inserter(operation.inputs),
-                     link);
-    operation.outputs = whole.outputs;
-    producer.hasOutputChain = true;
-    writer_[whole.outputs[0]] = writer_[link];
-    return true;
+    return false;
   }
 
   void releasePackedConstants(const ScheduleStep& step) {

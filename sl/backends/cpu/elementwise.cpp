@@ -24,8 +24,12 @@ bool isElementwise(const Operands& op) {
          std::end(kElementwise);
 }
 
+bool isReshape(Op type) {
+  return type == Op::RESHAPE || type == Op::SQUEEZE || type == Op::EXPAND_DIMS;
+}
+
 size_t dataInputCount(const Operands& op) {
-  if (op.type() == Op::RESHAPE) return 1;
+  if (isReshape(op.type())) return 1;
   return op.inputCount() - (isTensor(op.in(op.inputCount() - 1).type) ? 0 : 1);
 }
 

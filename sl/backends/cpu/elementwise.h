@@ -13,7 +13,10 @@ constexpr size_t kMaxChainLength = 24;
 // Whether each element of the output depends on only one element of each input.
 bool isElementwise(const Operands& op);
 
-// Returns how many inputs of an element-wise operation, or of a RESHAPE, hold data. The others,
+// Whether an operation changes only the shape of its input.
+bool isReshape(OperationType type);
+
+// Returns how many inputs of an element-wise operation, or of a reshape, hold data. The others,
 // which follow them, are parameters.
 size_t dataInputCount(const Operands& op);
 

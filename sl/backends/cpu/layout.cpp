@@ -14,6 +14,20 @@ constexpr Op kComputedInNhwc[]{
     Op::AVERAGE_POOL_2D, Op::CONV_2D,     Op::DEPTHWISE_CONV_2D, Op::GROUPED_CONV_2D,
     Op::L2_POOL_2D,      Op::MAX_POOL_2D, Op::RESIZE_BILINEAR,   Op::TRANSPOSE_CONV_2D,
 };
+// These have NCHW kernels too. But with many channels they move longer runs in NHWC, and their
+// transposes cancel those of the layers around them.
+constexpr Op kQuickerInNhwc[]{Op::BATCH_TO_SPACE_ND, Op::DEPTH_TO_SPACE,
+                              Op::RESIZE_NEAREST_NEIGHBOR, Op::SPACE_TO_BATCH_ND,
+                              Op::SPACE_TO_DEPTH};
+constexpr uint32_t kManyChannels = 16;
+
+bool prefersNhwc(const Operands& op) {
+  const auto isIn = [&](const auto& list) {
+    return std::count(std::begin(list), std::end(list), op.type());
+  };
+  return isIn(kComputedInNhwc) ||
+         (isIn(kQuickerInNhwc) && std::min(op.in(0).shape[1], op.out().shape[1]) >= kManyChannels);
+}
 
 // An order lists, for each axis of a transpose's output, the input's axis that it comes from.
 Shape reordered(const Shape& shape, const Shape& order) {
@@ -213,7 +227,7 @@ void moveChannelsLast(Schedule& schedule) {
   std::unordered_map<uint32_t, uint32_t> moved;
   schedule.rewriteSteps([&](ScheduleStep& step) {
     const Operands op = schedule.operandsOf(step);
-    if (!std::count(std::begin(kComputedInNhwc), std::end(kComputedInNhwc), op.type())) return;
+    if (!prefersNhwc(op)) return;
     // In each of these operations, the layout is the first boolean input.
     size_t flag = 0;
     while (flag < op.inputCount() && op.in(flag).type != OperandType::BOOL) ++flag;

@@ -2,6 +2,8 @@
 //
 // Each input row is stretched to the output's width once. An output row is then a blend of two
 // stretched rows, which fills the vectors however few channels there are.
+#include <utility>
+
 #include "backends/cpu/tuned/elements/kernels.h"
 #include "ops/resize.h"
 
@@ -34,22 +36,22 @@ class Bilinear : public TunedKernel {
     const uint32_t channels = resize.input.channels;
     for (uint32_t x = 0; x < resize.output.width; ++x) {
       const Blend blend = resize.x().blend(x);
-      const uint32_t left = blend.low * channels, right = blend.high * channels;
       if (keepsCorners_) {
-        pixels_[0].push_back({left, left, 1, 0});
-        pixels_[1].push_back({right, right, 1, 0});
+        columns_[0].push_back(blend.low);
+        columns_[1].push_back(blend.high);
         across_.insert(across_.end(), channels, blend.weight);
       } else {
-        pixels_[0].push_back({left, right, 1 - blend.weight, blend.weight});
+        pixels_.push_back(
+            {blend.low * channels, blend.high * channels, 1 - blend.weight, blend.weight});
       }
     }
     if (keepsCorners_) across_.resize(paddedLength_);
   }
 
   void run(const KernelCall& call) const override {
-    // Each thread has two stretched rows, an output row and an input row, all in floats.
+    // Each thread has two stretched rows, and room for an input row or an output row.
     const size_t floats =
-        (2 * sideCount() + 1) * paddedLength_ + roundUp(inputLength_ + kMaxBatch, kMaxBatch);
+        2 * paddedLength_ + roundUp(std::max(inputLength_, paddedLength_) + kMaxBatch, kMaxBatch);
     float* const scratch = call.scratch<float>(floats * machine_.threads.size());
     machine_.forRanges(size_t{resize_.output.batches} * resize_.output.height,
                        2 * kElementWork * outputLength_,
@@ -59,8 +61,6 @@ class Bilinear : public TunedKernel {
   }
 
  private:
-  size_t sideCount() const { return keepsCorners_ ? 2 : 1; }
-
   void stretch(const Tensor& input, size_t row, float* copy, float* target) const {
     const size_t start = row * inputLength_;
     const float* source = copy;
@@ -74,48 +74,57 @@ class Bilinear : public TunedKernel {
     } else {
       source = input.read<float>() + start;
     }
-    for (size_t side = 0; side < sideCount(); ++side, target += paddedLength_) {
-      machine_.elements.blendRow(
-          {source, target, pixels_[side].data(), pixels_[side].size(), resize_.input.channels});
-      std::fill(target + outputLength_, target + paddedLength_, 0.0f);
+    machine_.elements.blendRow(
+        {source, target, pixels_.data(), pixels_.size(), resize_.input.channels});
+  }
+
+  void gatherCorners(const Tensor& input, size_t row, uint8_t* target) const {
+    for (const std::vector<int32_t>& columns : columns_) {
+      machine_.elements.copy.gather({input.read<uint8_t>() + row * inputLength_, target,
+                                     columns.data(), columns.size(), resize_.input.channels,
+                                     resize_.input.width});
+      std::fill(target + outputLength_, target + paddedLength_, 0);
+      target += paddedLength_;
     }
   }
 
   void runRows(const KernelCall& call, size_t first, size_t end, float* scratch) const {
-    const size_t stretchedLength = sideCount() * paddedLength_;
-    float* const blended = scratch + 2 * stretchedLength;
+    float* const spare = scratch + 2 * paddedLength_;
+    const auto bytesOf = [](float* room) { return reinterpret_cast<uint8_t*>(room); };
     // The two input rows of an output row are adjacent or the same, so they never share a slot.
     size_t rowInSlot[2]{SIZE_MAX, SIZE_MAX};
     const auto stretched = [&](size_t row) {
-      float* const slot = scratch + row % 2 * stretchedLength;
-      if (rowInSlot[row % 2] != row) stretch(call.in(0), row, blended + paddedLength_, slot);
-      rowInSlot[row % 2] = row;
+      float* const slot = scratch + row % 2 * paddedLength_;
+      if (std::exchange(rowInSlot[row % 2], row) == row) return slot;
+      if (keepsCorners_) {
+        gatherCorners(call.in(0), row, bytesOf(slot));
+      } else {
+        stretch(call.in(0), row, spare, slot);
+      }
       return slot;
     };
-    MapConstants vertical;
+    MapConstants vertical = constants_;
     for (size_t line = first; line < end; ++line) {
       const Blend rows = resize_.y().blend(line % resize_.output.height);
       const size_t firstRow = line / resize_.output.height * resize_.input.height;
-      const float *top = stretched(firstRow + rows.low), *bottom = stretched(firstRow + rows.high);
-      float* const target =
-          isQuantized_ ? blended : call.out().write<float>() + line * outputLength_;
-      vertical.factor = rows.weight;
+      float *const top = stretched(firstRow + rows.low), *const bottom =
+                                                             stretched(firstRow + rows.high);
+      uint8_t* const target =
+          call.out().write<uint8_t>() + line * outputLength_ * elementSize(call.out().type);
       if (keepsCorners_) {
-        machine_.elements.blendCorners({top, top + paddedLength_, bottom, bottom + paddedLength_,
-                                        across_.data(), rows.weight, target, paddedLength_});
+        machine_.elements.blendCorners({bytesOf(top), bytesOf(top) + paddedLength_, bytesOf(bottom),
+                                        bytesOf(bottom) + paddedLength_, across_.data(),
+                                        rows.weight, constants_.codings[0].flip, bytesOf(spare),
+                                        paddedLength_});
+        std::memcpy(target, spare, outputLength_);
       } else {
-        machine_.elements.map({Map::Blend,
+        vertical.factor = rows.weight;
+        machine_.elements.map({isQuantized_ ? Map::BlendToBytes : Map::Blend,
                                vertical,
                                target,
-                               isQuantized_ ? paddedLength_ : outputLength_,
+                               outputLength_,
                                {{top}, {bottom}}});
       }
-      if (!isQuantized_) continue;
-      machine_.elements.map({Map::RoundToBytes,
-                             constants_,
-                             call.out().write<uint8_t>() + line * outputLength_,
-                             outputLength_,
-                             {{blended}}});
     }
   }
 
@@ -127,8 +136,10 @@ class Bilinear : public TunedKernel {
   bool keepsCorners_;
   size_t inputLength_, outputLength_, paddedLength_;
   MapConstants constants_;
-  std::vector<PixelBlend> pixels_[2];
-  // With corners, this has the weight of the right ones for each element of a row.
+  std::vector<PixelBlend> pixels_;
+  // With corners, these have the left and the right input column of each output column, and the
+  // weight of the right one for each element of a row.
+  std::vector<int32_t> columns_[2];
   std::vector<float> across_;
 };
 

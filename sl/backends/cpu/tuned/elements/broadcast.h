@@ -26,6 +26,11 @@ class Broadcast {
   bool isWhole() const { return axes_.empty(); }
   bool isScalar() const { return axes_.size() == 1; }
 
+  // How many adjacent output elements share each of the input's, or 1 if it is whole or scalar.
+  size_t repeats() const { return axes_.size() > 1 && axes_[0].stride == 0 ? axes_[0].size : 1; }
+  // From now on, each such run of elements counts as only `count`.
+  void shortenRepeats(size_t count) { axes_[0].size = count; }
+
   // Returns the address of the input's values for `count` output elements, from `first` on. It is
   // for inputs that are neither whole nor scalar.
   const uint8_t* view(const CopyLoops& loops, const uint8_t* input, size_t elementSize,

@@ -20,6 +20,7 @@ class Chain {
  public:
   Chain(const ChainGraph& graph, const ElementLoops& loops)
       : code_(lowerChain(graph, loops)), loops_(loops), inputCount_(graph.whole.inputs.size()) {
+    findRows();
     assignSlots();
   }
 
@@ -58,21 +59,25 @@ class Chain {
       origins[index] = isLinked ? static_cast<uint8_t*>(linked)
                                 : dataOf(call, value, link) + first * value.elementSize;
     }
-    for (size_t done = 0; done < count; done += block) {
-      const size_t length = std::min(block, count - done);
+    for (size_t done = 0, rows, length; done < count; done += rows * length) {
+      const size_t start = first + done, left = std::min(block, count - done);
+      const size_t row = rowLength_ ? start / rowLength_ : 0;
+      length = rowLength_ ? std::min(left, (row + 1) * rowLength_ - start) : left;
+      rows = length == rowLength_ ? left / length : 1;
       for (const size_t index : inTensors_)
         places[index] = origins[index] + done * code_.values[index].elementSize;
       for (const size_t index : broadcasts_) {
         const ChainCode::Value& value = code_.values[index];
+        const bool isByRow = forms_[index].rowStep > 0;
         places[index] = const_cast<uint8_t*>(value.broadcast.view(
-            loops_.copy, origins[index], value.elementSize, first + done, length, rooms[index]));
+            loops_.copy, origins[index], value.elementSize, isByRow ? row * batch() : start,
+            rows * (isByRow ? batch() : length), rooms[index]));
       }
       for (const auto& [map, constants, result, operands] : code_.instructions) {
-        MapCall mapCall{map, constants, places[result], length, {}};
+        MapCall mapCall{map, constants, places[result], length, {}, rows};
         for (size_t position = 0; position < 3 && operands[position] != kNone; ++position) {
-          const size_t index = operands[position];
-          mapCall.inputs[position] = {places[index],
-                                      code_.values[index].broadcast.isScalar() ? 0 : SIZE_MAX};
+          mapCall.inputs[position] = forms_[operands[position]];
+          mapCall.inputs[position].data = places[operands[position]];
         }
         loops_.map(mapCall);
       }
@@ -80,6 +85,22 @@ class Chain {
   }
 
  private:
+  size_t batch() const { return 4 * loops_.lanes; }
+
+  // An input that has one value for each long row, as a row's mean does, is laid out as only one
+  // batch for each row. The maps then go row by row.
+  void findRows() {
+    constexpr size_t kShortestRow = 96;
+    for (ChainCode::Value& value : code_.values) {
+      const size_t repeats = value.broadcast.repeats();
+      if (!rowLength_ && repeats >= kShortestRow && repeats % batch() == 0) rowLength_ = repeats;
+      const bool isByRow = repeats == rowLength_;
+      if (isByRow) value.broadcast.shortenRepeats(batch());
+      forms_.push_back({nullptr, isByRow || value.broadcast.isScalar() ? 0 : SIZE_MAX,
+                        isByRow ? batch() * value.elementSize : 0});
+    }
+  }
+
   uint8_t* dataOf(const KernelCall& call, const ChainCode::Value& value, size_t link) const {
     if (value.constant) return static_cast<uint8_t*>(const_cast<void*>(value.constant));
     if (value.isComputed()) return call.out(value.output).write<uint8_t>();
@@ -144,7 +165,9 @@ class Chain {
 
   ChainCode code_;
   const ElementLoops& loops_;
-  size_t inputCount_, block_ = SIZE_MAX;
+  size_t inputCount_, block_ = SIZE_MAX, rowLength_ = 0;
+  // How the maps read each value.
+  std::vector<MapInput> forms_;
   // The values that are read or written in their tensors, and those that may have to be laid out.
   std::vector<size_t> inTensors_, broadcasts_;
   // The values that have memory on the stack, each with its offset there.

@@ -18,7 +18,7 @@ enum class Map : uint8_t {
   Multiply,
   Divide,
   Clamp,
-  MultiplyAdd,  // a * b + c, rounded twice
+  MultiplyAdd,  // a * b + c, rounded twice, and never of float16
   Blend,        // a * (1 - factor) + b * factor
   Maximum,
   Minimum,
@@ -48,7 +48,8 @@ enum class Map : uint8_t {
   AbsOfInts,
   NegateInts,
 
-  // These give booleans, and compare by `relation`. CompareBytes also uses `codings[0]`.
+  // These give booleans, and compare by `relation`. CompareBytes also uses `codings[0]`, and takes
+  // any value above `bytes.high` for that.
   CompareFloats,
   CompareInts,
   CompareBytes,
@@ -73,7 +74,7 @@ enum class Map : uint8_t {
   // Conversions. Those that write bytes use `bytes`, and those that read them `codings[0]`.
   Dequantize,    // `factor` is the scale
   Quantize,      // `factor` is the scale
-  RoundToBytes,  // to nearest, with ties away from zero
+  BlendToBytes,  // Blend, which must be exact, rounded with ties away from zero
   Rescale,       // from int32s, by `multipliers[1]`
   BytesToInts,
   IntsToBytes,
@@ -94,6 +95,8 @@ constexpr int32_t kLineError = 320;
 
 struct MapConstants {
   float low = -__builtin_inff(), high = __builtin_inff(), factor = 1;
+  // Whether the floats that the map reads and writes are stored as float16.
+  bool isHalf = false;
   Relation relation = Relation::Equal;
   ByteCoding codings[2] = {};
   ByteOutput bytes = {{0, 0}, 0, UINT8_MAX};
@@ -107,23 +110,25 @@ struct MapConstants {
   const uint8_t* table = nullptr;
 };
 
-// The loops work on batches of up to this many elements.
+// The loops work on batches of four times as many elements as a vector has floats.
 constexpr size_t kMaxBatch = 64;
 
-// The element at index i is data[i & mask]. With a mask of 0, `data` holds kMaxBatch copies of one
-// value.
+// The element at index i is data[i & mask]. With a mask of 0, `data` holds a batch of copies of one
+// value, and moves on by `rowStep` bytes after each row of the call.
 struct MapInput {
   const void* data = nullptr;
-  size_t mask = SIZE_MAX;
+  size_t mask = SIZE_MAX, rowStep = 0;
 };
 
-// The output may be the same memory as an input whose elements have the same size.
+// Maps `rows` consecutive rows of `count` elements. If there are several, `count` must be a whole
+// number of batches. The output may be the same memory as an input whose elements have its size.
 struct MapCall {
   Map map;
   const MapConstants& constants;
   void* output;
   size_t count;
   MapInput inputs[3];
+  size_t rows = 1;
 };
 
 // Copies a matrix of cells, each of which is a run of bytes. The steps are in bytes.
@@ -149,12 +154,13 @@ enum class LineFunction : uint8_t {
   SumOfInts,
   SumOfBytes,  // gives int32s, and takes lines of up to kMaxByteSum vectors
   Product,
-  // These three look for the maximum after XORing with `flip`, and so can find a minimum too.
+  // These look for the maximum after XORing with `flip`, and so can find a minimum too.
   MaximumOfFloats,
   MaximumOfBytes,
   PlaceOfFloat,
   PlaceOfInt,
   PlaceOfByte,
+  PlaceOfByteInFew,  // takes only columns, of up to kMaxByteSum bytes
   // These give a line of floats for each line, in the same layout.
   Softmax,
   LogSoftmax,
@@ -168,6 +174,8 @@ struct LineConstants {
   uint32_t flip = 0;
   // `gain` is also a softmax's beta.
   float gain = 1, bias = 0, epsilon = 0;
+  // SumOfFloats and MaximumOfFloats can read float16. They give float32 all the same.
+  bool readsHalves = false;
 };
 
 // `count` lines of `size` elements. If `step` is 0, the lines are consecutive rows, which must be
@@ -195,11 +203,13 @@ struct RowBlend {
   size_t width, channels;
 };
 
-// Computes blendCorners() for each of `count` elements, which must be a multiple of kMaxBatch.
+// Rounds blendCorners() of `count` stored 8-bit values, which must be a multiple of kMaxBatch.
 struct CornerBlend {
-  const float *topLeft, *topRight, *bottomLeft, *bottomRight, *across;
+  const uint8_t *topLeft, *topRight, *bottomLeft, *bottomRight;
+  const float* across;
   float down;
-  float* target;
+  uint8_t flip;
+  uint8_t* target;
   size_t count;
 };
 
@@ -212,7 +222,8 @@ struct CopyLoops {
 
 // All the loops of one instruction set.
 struct ElementLoops {
-  // The number of floats in a vector. MaximumOfBytes and SumOfBytes take four times as many bytes.
+  // The number of floats in a vector. The line functions of bytes, apart from PlaceOfByte, take
+  // four times as many bytes.
   size_t lanes;
   void (*map)(const MapCall&);
   void (*lines)(const Lines&);

@@ -25,17 +25,22 @@ LineMapper::LineMapper(const LineConstants& constants, const Machine& machine)
       keepsLines_(constants.function >= LineFunction::Softmax),
       width_(machine.elements.lanes) {
   const LineFunction function = constants.function;
-  if (function == LineFunction::SumOfBytes || function == LineFunction::MaximumOfBytes) width_ *= 4;
+  const bool isInFew = function == LineFunction::PlaceOfByteInFew;
+  if (function == LineFunction::SumOfBytes || function == LineFunction::MaximumOfBytes || isInFew)
+    width_ *= 4;
   if (width_ > machine.elements.lanes || function == LineFunction::PlaceOfByte) sourceSize_ = 1;
+  if (constants.readsHalves) sourceSize_ = 2;
   if (function == LineFunction::MaximumOfBytes) targetSize_ = 1;
-  shortestRow_ = std::max<size_t>(width_, function >= LineFunction::PlaceOfFloat ? 48 : 16);
+  shortestRow_ = isInFew
+                     ? kMaxByteSum + 1
+                     : std::max<size_t>(width_, function >= LineFunction::PlaceOfFloat ? 48 : 16);
 }
 
 size_t LineMapper::scratchBytes(const LineShape& shape) const {
   const bool isInPlace = shape.inner >= width_ || (shape.inner == 1 && shape.size >= shortestRow_);
   if (isInPlace) return 0;
-  const size_t elements =
-      std::max({shape.size * shape.inner, kTileElements, shortestRow_ * 2 * width_});
+  const size_t elements = std::max(
+      {shape.size * shape.inner, kTileElements, std::min(shortestRow_, shape.size) * 2 * width_});
   return 2 * roundUp(elements * sizeof(float), kCacheLine);
 }
 
@@ -74,7 +79,8 @@ void LineMapper::runAsColumns(const LineShape& shape, const uint8_t* source, uin
                               uint8_t* scratch) const {
   const ElementLoops& loops = machine_.elements;
   const auto [outer, size, inner] = shape;
-  const size_t fitting = kTileElements / (size * inner);
+  const size_t fitting =
+      kTileElements * (sizeof(float) / sourceSize_) / std::max(size * inner, inner * targetSize_);
   const size_t slabsAtOnce =
       std::max(fitting > 16 ? fitting - fitting % 16 : fitting, roundUp(width_, inner) / inner);
   const size_t sourceCell = inner * sourceSize_, targetCell = inner * targetSize_;

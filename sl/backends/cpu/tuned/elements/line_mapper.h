@@ -25,7 +25,7 @@ class LineMapper {
   // The number of elements in one of the loop's vectors.
   size_t width() const { return width_; }
 
-  // The working memory that one thread needs for lines of this shape, or for shorter ones.
+  // The working memory that one thread needs for lines of this shape.
   size_t scratchBytes(const LineShape& shape) const;
   // Computes all lines in the calling thread.
   void run(const LineShape& shape, const uint8_t* source, uint8_t* target, uint8_t* scratch) const;

@@ -68,13 +68,20 @@ MapConstants withCoding(const Tensor& tensor, float scale) {
   return constants;
 }
 
+bool isHalf(const Tensor& tensor) { return tensor.type == Type::TENSOR_FLOAT16; }
+
+MapConstants inHalves(MapConstants constants) {
+  constants.isHalf = true;
+  return constants;
+}
+
 class Lowering {
  public:
   Lowering(const ChainGraph& graph, const ElementLoops& loops)
       : inputs_(graph.whole.inputs), loops_(loops) {
     for (const Operands& op : graph.members) {
       const Operation& operation = op.operation();
-      const size_t looked = op.type() == Op::RESHAPE ? kNone : lookUp(op);
+      const size_t looked = isReshape(op.type()) ? kNone : lookUp(op);
       valueOf_[operation.outputs[0]] = looked != kNone ? looked : lower(op);
     }
     for (size_t position = 0; position < graph.whole.outputs.size(); ++position)
@@ -203,6 +210,8 @@ class Lowering {
   size_t lower(const Operands& op) {
     switch (op.type()) {
       case Op::RESHAPE:
+      case Op::SQUEEZE:
+      case Op::EXPAND_DIMS:
         // Nothing else reads the input, so its table can move.
         if (auto table = tables_.extract(op.operation().inputs[0])) {
           table.key() = op.operation().outputs[0];
@@ -232,9 +241,11 @@ class Lowering {
       case Op::CAST:
         return cast(op);
       case Op::QUANTIZE:
-        return fromFloats(floats(op, 0), op.out());
+        return isHalf(op.in(0)) ? emit(Map::Quantize, 1, {stored(op, 0)},
+                                       inHalves(withCoding(op.out(), op.out().scale)))
+                                : fromFloats(floats(op, 0), op.out());
       case Op::DEQUANTIZE:
-        return fromFloats(dequantize(op), op.out());
+        return dequantize(op);
       default:
         return compute(op);
     }
@@ -249,9 +260,12 @@ class Lowering {
     if (type == Type::TENSOR_BOOL8 || isInterchangeable(op.in(0), op.in(1)))
       map = Map::CompareBytes;
     if (isQuant8(type)) constants.codings[0] = codingOf(op.in(0));
+    // Every byte but 0 is true.
+    if (type == Type::TENSOR_BOOL8) constants.bytes.high = 1;
+    constants.isHalf = isHalf(op.in(0));
     const auto side = [&](size_t position) {
-      if (type == Type::TENSOR_BOOL8) return emit(Map::Truth, 1, {stored(op, position)});
-      return map == Map::CompareFloats ? floats(op, position) : stored(op, position);
+      return isQuant8(type) && map == Map::CompareFloats ? floats(op, position)
+                                                         : stored(op, position);
     };
     return emit(map, 1, {side(first), side(1 - first)}, constants);
   }
@@ -287,13 +301,17 @@ class Lowering {
 
   size_t dequantize(const Operands& op) {
     const Tensor& input = op.in(0);
-    if (!input.channels) return floats(op, 0);
+    if (!input.channels) {
+      return isHalf(op.out()) ? emit(Map::Dequantize, 2, {stored(op, 0)},
+                                     inHalves(withCoding(input, input.scale)))
+                              : floats(op, 0);
+    }
     Shape shape;
     for (uint32_t axis = input.channels->axis; axis < input.shape.rank(); ++axis)
       shape.append(axis == input.channels->axis ? input.shape[axis] : 1);
     const size_t scales = addValue(
         {sizeof(float), kNone, input.channels->scales.data(), Broadcast(shape, input.shape)});
-    return emit(Map::Multiply, sizeof(float), {floats(op, 0), scales});
+    return fromFloats(emit(Map::Multiply, sizeof(float), {floats(op, 0), scales}), op.out());
   }
 
   // Lowers the operations that kMaps lists.
@@ -320,13 +338,15 @@ class Lowering {
     constants.low = range.low;
     constants.high = range.high;
     if (type == Op::ELU) constants.factor = op.real(1);
-    const size_t a = floats(op, 0);
-    if (type == Op::POW && isScalarConstant(op.in(1))) {
-      if (const float exponent = load(op.in(1), 0); exponent == 2 || exponent == 3) {
-        const size_t square = emit(Map::Multiply, 4, {a, a});
-        return fromFloats(exponent == 2 ? square : emit(Map::Multiply, 4, {square, a}), op.out());
-      }
+    const float exponent = type == Op::POW && isScalarConstant(op.in(1)) ? load(op.in(1), 0) : 0;
+    if (exponent == 2 || exponent == 3) {
+      const size_t base = floats(op, 0), square = emit(Map::Multiply, 4, {base, base});
+      return fromFloats(exponent == 2 ? square : emit(Map::Multiply, 4, {square, base}), op.out());
     }
+    if (isHalf(op.out()))
+      return emit(maps.ofFloats, 2, {stored(op, 0), isBinary ? stored(op, 1) : kNone},
+                  inHalves(constants));
+    const size_t a = floats(op, 0);
     return fromFloats(combine(maps.ofFloats, a, isBinary ? floats(op, 1) : kNone, constants),
                       op.out());
   }

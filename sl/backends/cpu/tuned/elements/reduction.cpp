@@ -12,7 +12,7 @@ using Op = OperationType;
 
 // Returns what the stored values are XORed with, so that the wanted extreme becomes the maximum.
 uint32_t flipFor(const Tensor& input, bool seeksMinimum) {
-  if (types::kFloat32.contains(input.type)) return seeksMinimum ? 0x80000000 : 0;
+  if (types::kFloat.contains(input.type)) return seeksMinimum ? 0x80000000 : 0;
   if (types::kInt32.contains(input.type)) return seeksMinimum ? UINT32_MAX : 0;
   return (isQuant8(input.type) ? codingOf(input).flip : 0) ^ (seeksMinimum ? UINT8_MAX : 0);
 }
@@ -35,6 +35,7 @@ class Reducer : public TunedKernel {
     const Shape& shape = op.in(0).shape;
     const AxisSet axes = decodeReduction(op)->axes;
     LineConstants constants = reducerOf(op);
+    constants.readsHalves = types::kFloat16.contains(op.in(0).type);
     size_t size = 1, inner = 1;
     for (uint32_t axis = shape.rank(); axis-- > 0;) {
       if (axes[axis]) size *= shape[axis];
@@ -53,11 +54,11 @@ class Reducer : public TunedKernel {
   void run(const KernelCall& call) const override {
     uint8_t* const results =
         call.scratch<uint8_t>(2 * resultBytes_ + scratchBytes_ * machine_.threads.size());
-    const bool isRescaled = call.type() == Op::MEAN && isQuant8(call.out().type);
+    const bool isConverted = elementSize(call.out().type) != passes_.back().mapper.targetSize();
     const uint8_t* source = call.in(0).read<uint8_t>();
     uint8_t* target = nullptr;
     for (size_t number = 0; number < passes_.size(); ++number, source = target) {
-      const bool isOutput = number + 1 == passes_.size() && !isRescaled;
+      const bool isOutput = number + 1 == passes_.size() && !isConverted;
       target = isOutput ? call.out().write<uint8_t>() : results + number % 2 * resultBytes_;
       runPass(passes_[number], source, target, results + 2 * resultBytes_);
     }
@@ -89,6 +90,7 @@ class Reducer : public TunedKernel {
       resultBytes_ =
           std::max(resultBytes_,
                    roundUp(shape.outer * chunks * shape.inner * mapper.targetSize(), kCacheLine));
+      constants.readsHalves = false;
       if (constants.function == LineFunction::SumOfBytes) constants = {LineFunction::SumOfInts};
     } while (shape.size > 1);
   }
@@ -109,7 +111,7 @@ class Reducer : public TunedKernel {
                        });
   }
 
-  // Turns sums into means, and the greatest or least bytes into booleans.
+  // Turns sums into means, and the results into the output's type.
   void finish(const KernelCall& call, uint8_t* results) const {
     const Tensor& output = call.out();
     const auto apply = [&](Map map, void* target, auto operand) {
@@ -118,8 +120,10 @@ class Reducer : public TunedKernel {
       machine_.elements.map({map, rescaling_, target, output.count(), {{results}, {copies, 0}}});
     };
     if (types::kBool.contains(output.type)) return apply(Map::Truth, results, 0);
-    if (call.type() != Op::MEAN) return;
-    if (!isQuant8(output.type)) return apply(Map::Divide, results, float(count_));
+    if (call.type() == Op::MEAN && !isQuant8(output.type))
+      apply(Map::Divide, results, float(count_));
+    if (types::kFloat16.contains(output.type)) apply(Map::FloatsToHalves, output.data, 0);
+    if (call.type() != Op::MEAN || !isQuant8(output.type)) return;
     apply(Map::SubtractInts, results, int32_t(count_ * codingOf(call.in(0)).zeroPoint));
     apply(Map::Rescale, output.data, 0);
   }
@@ -138,7 +142,8 @@ TunedKernelPtr tuneReduction(const Operands& op, const Machine& machine) {
   const Tensor& input = op.in(0);
   const bool overflows = op.type() == Op::MEAN && isQuant8(input.type) &&
                          input.count() / op.out().count() > INT32_MAX / UINT8_MAX;
-  if (types::kFloat16.contains(input.type) || overflows) return nullptr;
+  if ((types::kFloat16.contains(input.type) && op.type() == Op::REDUCE_PROD) || overflows)
+    return nullptr;
   return std::make_unique<Reducer>(op, machine);
 }
 
@@ -146,9 +151,11 @@ TunedKernelPtr tuneArgExtreme(const Operands& op, const Machine& machine) {
   const Tensor& input = op.in(0);
   const LineShape shape = LineShape::along(input.shape, *decodeArgExtreme(op));
   if (types::kFloat16.contains(input.type) || shape.size > INT32_MAX - kMaxBatch) return nullptr;
-  const LineFunction function = isQuant8(input.type)                 ? LineFunction::PlaceOfByte
-                                : types::kInt32.contains(input.type) ? LineFunction::PlaceOfInt
-                                                                     : LineFunction::PlaceOfFloat;
+  LineFunction function =
+      types::kInt32.contains(input.type) ? LineFunction::PlaceOfInt : LineFunction::PlaceOfFloat;
+  if (isQuant8(input.type))
+    function =
+        shape.size <= kMaxByteSum ? LineFunction::PlaceOfByteInFew : LineFunction::PlaceOfByte;
   const LineMapper mapper({function, flipFor(input, op.type() == Op::ARGMIN)}, machine);
   return kernelOf([=](const KernelCall& call) {
     mapper.runInParallel(

@@ -33,10 +33,14 @@ struct Avx2Instructions : Avx2 {
   NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
     storeWhole(target, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
   }
+  NNSL_INLINE static VectorOf<double, kLanes / 2> loadDoubles(const float* source) {
+    return _mm256_cvtps_pd(loadWhole<__m128>(source));
+  }
   NNSL_INLINE static Floats clamp(Floats x, Floats low, Floats high) {
     return _mm256_min_ps(high, _mm256_max_ps(low, x));
   }
   NNSL_INLINE static Floats squareRoot(Floats x) { return _mm256_sqrt_ps(x); }
+  NNSL_INLINE static Floats estimateInverseRoot(Floats x) { return _mm256_rsqrt_ps(x); }
   NNSL_INLINE static Floats floor(Floats x) { return _mm256_floor_ps(x); }
   NNSL_INLINE static Ints nearest(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
   NNSL_INLINE static bool isAnySet(Ints mask) { return _mm256_movemask_ps(__m256(mask)) != 0; }

@@ -54,10 +54,19 @@ struct NeonElements : Neon {
   NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
     vst1_u8(target, vreinterpret_u8_f16(vcvt_f16_f32(value)));
   }
+  NNSL_INLINE static VectorOf<double, 2> loadDoubles(const float* source) {
+    return vcvt_f64_f32(vld1_f32(source));
+  }
   NNSL_INLINE static Floats clamp(Floats x, Floats low, Floats high) {
     return vminq_f32(vmaxq_f32(x, low), high);
   }
   NNSL_INLINE static Floats squareRoot(Floats x) { return vsqrtq_f32(x); }
+  // Each step of Newton's method doubles the estimate's 8 bits.
+  NNSL_INLINE static Floats inverseRoot(Floats x) {
+    Floats guess = vrsqrteq_f32(x);
+    NNSL_UNROLL for (size_t step = 0; step < 2; ++step) guess *= vrsqrtsq_f32(x * guess, guess);
+    return guess;
+  }
   NNSL_INLINE static Floats floor(Floats x) { return vrndmq_f32(x); }
   NNSL_INLINE static Ints nearest(Floats x) { return vcvtnq_s32_f32(x); }
   NNSL_INLINE static bool isAnySet(Ints mask) { return vmaxvq_u32(Words(mask)) != 0; }

@@ -52,20 +52,20 @@ struct PortableElements : Portable {
   NNSL_OUTLINE static void storeHalves(uint8_t* target, Floats value) {
     for (size_t lane = 0; lane < kLanes; ++lane) storeWhole(target + 2 * lane, Half(value[lane]));
   }
+  static VectorOf<double, 2> loadDoubles(const float* source) {
+    return VectorOf<double, 2>{source[0], source[1]};
+  }
   static Floats clamp(Floats x, Floats low, Floats high) { return clamped(x, low, high); }
   static Floats squareRoot(Floats x) {
     for (size_t lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
     return x;
   }
+  static Floats inverseRoot(Floats x) { return 1 / squareRoot(x); }
   NNSL_OUTLINE static Floats floor(Floats x) {
     for (size_t lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_floorf(x[lane]);
     return x;
   }
-  // The sum has the nearest integer in its low bits.
-  static Ints nearest(Floats x) {
-    const Floats rounder = splat<Floats>(0x1.8p23f);
-    return Ints(Words(x + rounder) - Words(rounder));
-  }
+  static Ints nearest(Floats x) { return roundAway(magnitude(x) < 0x1p30f ? x : Floats{}); }
   static bool isAnySet(Ints mask) { return (mask[0] | mask[1] | mask[2] | mask[3]) != 0; }
 
  private:

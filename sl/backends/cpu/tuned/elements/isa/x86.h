@@ -25,6 +25,13 @@ struct X86Elements : Base {
     return Bytes(shuffled<InOrder>(Ints(Base::collect(steps, zeroPoint)), Ints{}));
   }
 
+  // One step of Newton's method doubles the estimate's 12 bits.
+  NNSL_INLINE static Floats inverseRoot(Floats x) {
+    const Floats guess = Base::estimateInverseRoot(x);
+    const Floats excess = Base::multiplyAdd(splat<Floats>(-1.0f), x * guess, guess);
+    return Base::multiplyAdd(guess, guess * -0.5f, excess);
+  }
+
   // A shuffle can pick from only 16 bytes, and gives 0 for a negative index. So each 16 entries are
   // stored XORed with the 16 before them. Lowering the index by 16 for each shuffle, and XORing all
   // the results, then leaves the wanted entry. The top bit chooses between two such results.

@@ -9,9 +9,12 @@
 //   loadHalves, storeHalves
 //                      Convert a vector from and to float16.
 //   clamp              Limits floats to an interval. NaN passes through.
-//   squareRoot, floor, nearest
-//                      nearest() gives int32s. It may round a tie either way, and may give anything
-//                      for a value that does not fit.
+//   loadDoubles        Converts half a vector of floats to doubles.
+//   squareRoot, floor
+//   inverseRoot        Returns 1 / sqrt(x) for a positive normal x, to about two units in the last
+//   place. nearest            Rounds to int32s, and a tie either way. A NaN or a value that does
+//   not fit gives
+//                      0, the lowest int32, or the limit on its own side.
 //   isAnySet           Whether any lane of a comparison's result is true.
 //   kRescalesQuickly   Whether the Rescaler takes only a few instructions.
 #pragma once

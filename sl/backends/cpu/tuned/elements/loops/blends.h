@@ -28,14 +28,28 @@ void blendPixels(const RowBlend& arguments) {
 template <typename Isa>
 void blendAllCorners(const CornerBlend& arguments) {
   using Floats = typename Isa::Floats;
+  using Ints = typename Isa::Ints;
   const CornerBlend blend = arguments;
   const float down = blend.down, up = 1 - down;
-  _Pragma("GCC unroll 2") for (size_t offset = 0; offset < blend.count; offset += Isa::kLanes) {
-    const auto at = [=](const float* row) { return loadWhole<Floats>(row + offset); };
-    const Floats across = at(blend.across), back = 1 - across;
-    storeWhole(blend.target + offset,
-               at(blend.topLeft) * up * back + at(blend.bottomLeft) * down * back +
-                   at(blend.topRight) * up * across + at(blend.bottomRight) * down * across);
+  const int32_t flip = blend.flip;
+  for (size_t offset = 0; offset < blend.count; offset += kBatch<Isa>) {
+    const auto at = [=](const uint8_t* row) NNSL_LAMBDA {
+      return each([=](Ints x) { return __builtin_convertvector((x ^ flip) - flip, Floats); },
+                  Isa::widen(row + offset));
+    };
+    Batch<Floats> weights;
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v) weights[v] =
+        loadWhole<Floats>(blend.across + offset + v * Isa::kLanes);
+    const auto left =
+        each([=](Floats top, Floats bottom,
+                 Floats across) { return top * up * (1 - across) + bottom * down * (1 - across); },
+             at(blend.topLeft), at(blend.bottomLeft), weights);
+    const auto rounded = each(
+        [=](Floats sum, Floats top, Floats bottom, Floats across) {
+          return roundAway(sum + top * up * across + bottom * down * across);
+        },
+        left, at(blend.topRight), at(blend.bottomRight), weights);
+    storeWhole(blend.target + offset, Isa::narrow(rounded, flip) ^ blend.flip);
   }
 }
 

@@ -34,15 +34,16 @@ void mapBooleans(const MapCall& call) {
   };
   switch (call.map) {
     case Map::CompareFloats:
-      return compareWords(AsWords<typename Isa::Floats>());
+      return compareWords(AsReals<Isa>());
     case Map::CompareInts:
       return compareWords(I());
     case Map::CompareBytes:
       return withRelation(call.constants.relation, [&](auto holds) NNSL_LAMBDA {
-        mapBatches<Isa, B, B, B>(call,
-                                 [=, flip = call.constants.codings[0].flip](Bytes a, Bytes b) {
-                                   return (Bytes(holds(a ^ flip, b ^ flip)) + 1) ^ toTruth;
-                                 });
+        mapBatches<Isa, B, B, B>(call, [=, flip = call.constants.codings[0].flip,
+                                        high = call.constants.bytes.high](Bytes a, Bytes b) {
+          const auto rank = [=](Bytes x) { return lesser(x ^ flip, splat<Bytes>(high)); };
+          return (Bytes(holds(rank(a), rank(b))) + 1) ^ toTruth;
+        });
       });
     case Map::And:
       return mapBatches<Isa, B, B, B>(
@@ -143,24 +144,76 @@ NNSL_OUTLINE BytesOf<Isa> addOneBatch(const MapConstants& constants, BytesOf<Isa
 // The fixed-point line rounds as the exact sum does, unless it is very near a tie. That is rare,
 // and a batch in which it happens is computed again exactly.
 template <typename Isa>
-NNSL_INLINE auto quickSum(const MapConstants& constants) {
+class QuickSum {
   using Ints = typename Isa::Ints;
   using Words = typename Isa::Words;
-  return [&constants, line = constants.line, left = constants.codings[0].flip,
-          right = constants.codings[1].flip,
-          stage = ByteStage<Isa>(constants.bytes)](BytesOf<Isa> a, BytesOf<Isa> b) NNSL_LAMBDA {
-    const auto sums = each(
-        [=](Ints x, Ints y) {
-          return Ints(Words(x * line.slopes[0]) + Words(y * line.slopes[1]) +
-                      uint32_t(line.offset));
-        },
-        Isa::spread(a ^ left), Isa::spread(b ^ right));
-    const auto rests = each([=](Ints x) { return x & ((1 << line.shift) - 1); }, sums);
+  using Bytes = BytesOf<Isa>;
+
+ public:
+  NNSL_INLINE explicit QuickSum(const MapConstants& constants)
+      : constants_(constants),
+        line_(constants.line),
+        flips_{constants.codings[0].flip, constants.codings[1].flip},
+        stage_(constants.bytes) {}
+
+  NNSL_INLINE Bytes operator()(Bytes a, Bytes b) const {
+    const auto sums =
+        each([&](Words x, Words y) NNSL_LAMBDA { return Ints(x + y + uint32_t(line_.offset)); },
+             termsOf(a, line_.slopes[0], flips_[0]), termsOf(b, line_.slopes[1], flips_[1]));
+    return isInDoubt(sums) ? addOneBatch<Isa>(constants_, a, b) : round(sums);
+  }
+
+  // Returns the function of one input, for when the other, `side`, is one value in every lane.
+  NNSL_INLINE auto withScalar(size_t side, const uint8_t* copies) const {
+    const uint32_t offset =
+        uint32_t(line_.offset) + uint32_t((*copies ^ flips_[side]) * line_.slopes[side]);
+    return [*this, side, copies, offset, slope = line_.slopes[1 - side],
+            flip = flips_[1 - side]](Bytes x) NNSL_LAMBDA {
+      const auto sums =
+          each([=](Words term) { return Ints(term + offset); }, termsOf(x, slope, flip));
+      if (!isInDoubt(sums)) return round(sums);
+      const Bytes other = loadWhole<Bytes>(copies);
+      return addOneBatch<Isa>(constants_, side ? x : other, side ? other : x);
+    };
+  }
+
+ private:
+  NNSL_INLINE static Batch<Words> termsOf(Bytes bytes, int32_t slope, uint8_t flip) {
+    return each([=](Ints x) { return Words(x * slope); }, Isa::spread(bytes ^ flip));
+  }
+  NNSL_INLINE bool isInDoubt(const Batch<Ints>& sums) const {
+    const auto rests = each([mask = (1 << line_.shift) - 1](Ints x) { return x & mask; }, sums);
     const Ints least = lesser(lesser(rests[0], rests[1]), lesser(rests[2], rests[3]));
-    if (__builtin_expect(Isa::isAnySet(least < 2 * kLineError), 0))
-      return addOneBatch<Isa>(constants, a, b);
-    return stage.collect(each([=](Ints x) { return x >> splat<Ints>(line.shift); }, sums));
-  };
+    return __builtin_expect(Isa::isAnySet(least < 2 * kLineError), 0);
+  }
+  NNSL_INLINE Bytes round(const Batch<Ints>& sums) const {
+    return stage_.collect(each([shift = line_.shift](Ints x) { return x >> shift; }, sums));
+  }
+
+  const MapConstants& constants_;
+  FixedLine line_;
+  uint8_t flips_[2];
+  ByteStage<Isa> stage_;
+};
+
+template <typename Isa>
+void addQuickly(const MapCall& call) {
+  using B = AsBytes<Isa>;
+  const QuickSum<Isa> sum(call.constants);
+  const size_t side = call.inputs[0].mask == 0 ? 0 : 1;
+  const MapInput &scalar = call.inputs[side], &other = call.inputs[1 - side];
+  if (scalar.mask != 0 || other.mask == 0 || call.count % kBatch<Isa> != 0)
+    return mapBatches<Isa, B, B, B>(call, sum);
+  for (size_t row = 0; row < call.rows; ++row) {
+    const size_t start = row * call.count;
+    mapBatches<Isa, B, B>(
+        {call.map,
+         call.constants,
+         static_cast<uint8_t*>(call.output) + start,
+         call.count,
+         {{static_cast<const uint8_t*>(other.data) + start}}},
+        sum.withScalar(side, static_cast<const uint8_t*>(scalar.data) + row * scalar.rowStep));
+  }
 }
 
 template <typename Isa>
@@ -173,8 +226,7 @@ void mapBytes(const MapCall& call) {
   const ByteStage<Isa> stage(constants.bytes);
   switch (call.map) {
     case Map::AddBytesQuickly:
-      if constexpr (!Isa::kRescalesQuickly)
-        return mapBatches<Isa, B, B, B>(call, quickSum<Isa>(constants));
+      if constexpr (!Isa::kRescalesQuickly) return addQuickly<Isa>(call);
       [[fallthrough]];
     case Map::AddBytes:
       return mapBatches<Isa, B, B, B>(call, exactSum<Isa>(constants));
@@ -209,23 +261,30 @@ NNSL_OUTLINE typename Isa::Ints quantizeExactly(typename Isa::Floats x, float sc
 }
 
 // A product with the reciprocal rounds as the quotient does, unless it is very near a tie. That is
-// rare, and a batch in which it happens is computed again exactly. So is one with a huge value or a
-// NaN, which are far from the integer that they give.
+// rare, and a batch in which it happens is computed again exactly. The product is taken with 16
+// bits of fraction. Those are 0 for a NaN or a value that does not fit, which so counts as a tie
+// too.
 template <typename Isa>
 NNSL_INLINE auto quantizer(const MapConstants& constants) {
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
-  return [scale = constants.factor, reciprocal = 1 / constants.factor,
+  using Shorts = VectorOf<uint16_t, 2 * Isa::kLanes>;
+  // Within the range of bytes, the roundings of both ways together come to less than this.
+  constexpr int32_t kError = 6;
+  // Only a normal reciprocal is precise enough. A NaN in its place leaves every batch in doubt.
+  const float scale = constants.factor, reciprocal = 0x1p16f / scale;
+  return [scale, factor = reciprocal < 0x1p127f ? reciprocal : __builtin_nanf(""),
           coding = constants.bytes.coding](const Batch<Floats>& values) NNSL_LAMBDA {
-    const auto products = each([=](Floats x) { return x * reciprocal; }, values);
-    auto steps = each([](Floats x) { return Isa::nearest(x); }, products);
-    // The bits of positive floats compare as the floats do, with NaN above all the others.
-    const auto gaps =
-        each([](Floats x,
-                Ints whole) { return Ints(magnitude(x - __builtin_convertvector(whole, Floats))); },
-             products, steps);
-    const Ints widest = greater(greater(gaps[0], gaps[1]), greater(gaps[2], gaps[3]));
-    if (__builtin_expect(Isa::isAnySet(widest > Ints(splat<Floats>(0.4999f))), 0))
+    const auto fixed = each(
+        [=](Floats x) {
+          return Isa::nearest(
+              Isa::multiplyAdd(splat<Floats>(0x1p15f + kError), x, splat<Floats>(factor)));
+        },
+        values);
+    const Shorts least = lesser(lesser(Shorts(fixed[0]), Shorts(fixed[1])),
+                                lesser(Shorts(fixed[2]), Shorts(fixed[3])));
+    auto steps = each([](Ints x) { return x >> 16; }, fixed);
+    if (__builtin_expect(Isa::isAnySet((Ints(least) & 0xffff) < 2 * kError), 0))
       steps = each([=](Floats x) { return quantizeExactly<Isa>(x, scale, coding); }, values);
     return Isa::narrow(steps, coding.zeroPoint) ^ coding.flip;
   };
@@ -237,6 +296,7 @@ void mapConversions(const MapCall& call) {
   using Ints = typename Isa::Ints;
   using B = AsBytes<Isa>;
   using F = AsWords<Floats>;
+  using R = AsReals<Isa>;
   using I = AsWords<Ints>;
   const MapConstants& constants = call.constants;
   const ByteStage<Isa> stage(constants.bytes);
@@ -246,16 +306,22 @@ void mapConversions(const MapCall& call) {
   };
   switch (call.map) {
     case Map::Dequantize:
-      return mapVectors<Isa, F, AsWideBytes<Isa>>(call, [=, scale = constants.factor](Ints x) {
+      return mapVectors<Isa, R, AsWideBytes<Isa>>(call, [=, scale = constants.factor](Ints x) {
         return __builtin_convertvector(stepsOf(x), Floats) * scale;
       });
     case Map::Quantize:
-      return mapBatches<Isa, B, F>(call, quantizer<Isa>(constants));
-    case Map::RoundToBytes:
-      return mapBatches<Isa, B, F>(
-          call, [coding = constants.bytes.coding](const Batch<Floats>& values) NNSL_LAMBDA {
-            const auto steps = each([](Floats x) { return roundAway(x); }, values);
-            return Isa::narrow(steps, coding.zeroPoint) ^ coding.flip;
+      return mapBatches<Isa, B, R>(call, quantizer<Isa>(constants));
+    case Map::BlendToBytes:
+      return mapBatches<Isa, B, F, F>(
+          call, [down = constants.factor, coding = constants.bytes.coding](
+                    const Batch<Floats>& top, const Batch<Floats>& bottom) NNSL_LAMBDA {
+            // The last factor moves a tie away from zero, and is too small to move anything else
+            // across one.
+            const auto blend = [=](Floats a, Floats b) {
+              return Isa::nearest(Isa::multiplyAdd(a * (1 - down), b, splat<Floats>(down)) *
+                                  (1 + 0x1p-22f));
+            };
+            return Isa::narrow(each(blend, top, bottom), coding.zeroPoint) ^ coding.flip;
           });
     case Map::Rescale:
       return mapBatches<Isa, B, I>(

@@ -243,6 +243,19 @@ NNSL_OUTLINE size_t transposeToShortRows(const PlaneCopy& given) {
   return row;
 }
 
+// For other rows that are shorter than a tile's side, each tile goes through a copy.
+template <size_t kBytes, typename T>
+NNSL_OUTLINE void transposeThroughTiles(const PlaneCopy& plane) {
+  constexpr size_t kSide = 16 / sizeof(T);
+  uint8_t rows[kSide * 16];
+  for (size_t row = 0; row < plane.rows; row += kSide) {
+    const PlaneCopy tile = fromCell(plane, lesser(row, plane.rows - kSide), 0);
+    transposeTile<16, T>(tile.source, tile.sourceColumnStep, plane.columns, rows, 16, kSide);
+    copyCells<kBytes>(
+        {rows, tile.target, kSide, 1, plane.columns * sizeof(T), 16, 0, tile.targetRowStep, 0});
+  }
+}
+
 // Calls `run` with a count from two to four as a constant.
 template <typename Run>
 NNSL_INLINE void withFewWays(size_t ways, Run run) {
@@ -278,6 +291,8 @@ NNSL_INLINE void copyElements(const PlaneCopy& plane) {
   }
   if (transposes && columns < kSide && isTargetDense)
     return copyCells<kBytes>(fromCell(plane, transposeToShortRows<T>(plane), 0));
+  if (transposes && columns > 4 && columns < kSide && rows >= kSide)
+    return transposeThroughTiles<kBytes, T>(plane);
   if (transposes && (rows >= kSide || isSourceDense)) {
     // Short columns are read beyond their ends, so the last few must be left out.
     PlaneCopy tiled = plane;

@@ -90,7 +90,10 @@ struct Functions {
     return plusProduct(Isa::multiplyAdd(n * kLn2Low, series, s), n, kLn2High);
   }
 
-  NNSL_INLINE static Ints isPositiveNormal(Floats x) { return (x >= 0x1p-126f) & (x < kInfinity); }
+  // The sum moves the bits of the positive normal floats to the lowest int32s.
+  NNSL_INLINE static Ints isPositiveNormal(Floats x) {
+    return Ints(Words(x) + 0x7f800000) < -0x1000000;
+  }
 
   NNSL_OUTLINE static Floats log(Floats x) {
     const Ints isTiny = x < 0x1p-126f;

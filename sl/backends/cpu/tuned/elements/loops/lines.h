@@ -100,6 +100,30 @@ NNSL_INLINE void reduceEach(const Lines& lines, Reduce reduce) {
       });
 }
 
+// Reduces each line by `combine`. Many columns are read four vectors at a time, which uses whole
+// cache lines and gives four independent results.
+template <typename Vector, typename Term, typename Combine, typename Finish>
+NNSL_INLINE void foldEach(const Lines& lines, LaneOf<Vector> identity, Term term, Combine combine,
+                          Finish finish) {
+  constexpr size_t kWidth = kLanesOf<Vector>;
+  if (lines.step == 0 || lines.count < 4 * kWidth) {
+    return reduceEach<kWidth>(lines, [=](const Walk<kWidth>& walk) NNSL_LAMBDA {
+      return finish(walk.fold(splat<Vector>(identity), term, combine));
+    });
+  }
+  auto* const target = static_cast<LaneOf<Vector>*>(lines.target);
+  forEachWalk<4 * kWidth>(lines, [=](const Walk<4 * kWidth>& walk, size_t line) NNSL_LAMBDA {
+    const Vector start = splat<Vector>(identity);
+    Batch<Vector> parts{{start, start, start, start}};
+    for (size_t row = 0; row < walk.vectors; ++row) {
+      NNSL_UNROLL for (size_t v = 0; v < 4; ++v) parts[v] =
+          combine(term(walk.start + row * walk.step + v * kWidth), parts[v]);
+    }
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
+        storeWhole(target + line + v * kWidth, finish(parts[v]));
+  });
+}
+
 // Returns a function that loads a vector from a position of the source.
 template <typename Vector>
 NNSL_INLINE auto loaderOf(const Lines& lines) {
@@ -121,7 +145,7 @@ struct WideFloats {
   const float* source;
 
   NNSL_INLINE Doubles operator()(size_t position) const {
-    return __builtin_convertvector(loadWhole<Floats>(source + position), Doubles);
+    return Isa::loadDoubles(source + position);
   }
   NNSL_INLINE static Floats narrow(Doubles x) { return __builtin_convertvector(x, Floats); }
   NNSL_INLINE static Doubles squareRoot(Doubles x, bool isUniform) {
@@ -193,48 +217,79 @@ NNSL_INLINE void placeOfMaximum(const Lines& lines, Vector lowest, Load load) {
   });
 }
 
+// With so few rows, a place fits in a byte, and one pass over whole vectors of bytes finds it.
+template <typename Isa>
+void placeOfByteInFew(const Lines& lines) {
+  using Bytes = BytesOf<Isa>;
+  const auto visit = [load = loaderOf<Bytes>(lines), flip = uint8_t(lines.constants.flip),
+                      target = static_cast<int32_t*>(lines.target)](const Walk<kBatch<Isa>>& walk,
+                                                                    size_t line) NNSL_LAMBDA {
+    Bytes best{}, found{}, place{};
+    for (size_t row = 0; row < walk.vectors; ++row, place += 1) {
+      const Bytes next = greater(best, load(walk.start + row * walk.step) ^ flip);
+      found = greater(found, place & ~Bytes(next == best));
+      best = next;
+    }
+    const auto places = Isa::widen(reinterpret_cast<const uint8_t*>(&found));
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
+        storeWhole(target + line + v * Isa::kLanes, places[v]);
+  };
+  forEachWalk<kBatch<Isa>>(lines, visit);
+}
+
+// A factor of zero gives zero, even beside an infinite one. Plain products would give NaN there.
+template <typename Isa>
+void multiplyLines(const Lines& lines) {
+  using Wide = WideFloats<Isa>;
+  using Doubles = typename Wide::Doubles;
+  reduceEach<Wide::kWidth>(lines, [load = Wide{static_cast<const float*>(lines.source)}](
+                                      const Walk<Wide::kWidth>& walk) NNSL_LAMBDA {
+    const Doubles one = splat<Doubles>(1.0);
+    const Doubles plain = walk.fold(one, load, [](Doubles a, Doubles b) { return a * b; });
+    if (!Isa::isAnySet(typename Isa::Ints(plain != plain))) return Wide::narrow(plain);
+    return Wide::narrow(walk.fold(one, load, [](Doubles a, Doubles b) {
+      using Longs = decltype(a == b);
+      return Doubles(Longs(a * b) & (a != 0) & (b != 0));
+    }));
+  });
+}
+
 template <typename Isa>
 void reduceLines(const Lines& lines) {
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
   using Bytes = BytesOf<Isa>;
-  using Wide = WideFloats<Isa>;
-  using Doubles = typename Wide::Doubles;
   constexpr size_t kWidth = Isa::kLanes;
   const int32_t flip = lines.constants.flip;
   const Floats lowest = splat<Floats>(-__builtin_inff());
   const auto ints = [=, load = loaderOf<Ints>(lines)](size_t at) { return load(at) ^ flip; };
   const auto floats = [=](size_t at) { return Floats(ints(at)); };
-  const auto sum = [&](auto zero) NNSL_LAMBDA {
-    using Vector = decltype(zero);
-    reduceEach<kWidth>(lines, [load = loaderOf<Vector>(lines)](const Walk<kWidth>& walk)
-                                  NNSL_LAMBDA { return walk.fold(Vector{}, load, kPlus); });
+  const auto reals = [source = static_cast<const uint8_t*>(lines.source),
+                      isHalf = lines.constants.readsHalves](size_t at) NNSL_LAMBDA {
+    return isHalf ? Isa::loadHalves(source + 2 * at) : loadWhole<Floats>(source + 4 * at);
   };
+  const auto same = [](auto x) { return x; };
+  const auto flipFloats = [=](Floats x) { return Floats(Ints(x) ^ flip); };
+  const auto flipBytes = [flip = uint8_t(flip)](Bytes x) { return x ^ flip; };
   switch (lines.constants.function) {
     case LineFunction::SumOfFloats:
-      return sum(Floats{});
+      return foldEach<Floats>(lines, 0, reals, kPlus, same);
     case LineFunction::SumOfInts:
-      return sum(Ints{});
+      return foldEach<Ints>(lines, 0, loaderOf<Ints>(lines), kPlus, same);
     case LineFunction::SumOfBytes:
       return sumBytes<Isa>(lines);
     case LineFunction::Product:
-      return reduceEach<Wide::kWidth>(lines, [load = Wide{static_cast<const float*>(lines.source)}](
-                                                 const Walk<Wide::kWidth>& walk) NNSL_LAMBDA {
-        // A factor of zero gives zero, even beside an infinite one.
-        return Wide::narrow(walk.fold(splat<Doubles>(1.0), load, [](Doubles a, Doubles b) {
-          using Longs = decltype(a == b);
-          return Doubles(Longs(a * b) & (a != 0) & (b != 0));
-        }));
-      });
+      return multiplyLines<Isa>(lines);
     case LineFunction::MaximumOfFloats:
-      return reduceEach<kWidth>(lines, [=](const Walk<kWidth>& walk) NNSL_LAMBDA {
-        return Ints(walk.fold(splat<Floats>(-__builtin_inff()), floats, kGreater)) ^ flip;
-      });
+      return foldEach<Floats>(
+          lines, lowest[0], [=](size_t at) NNSL_LAMBDA { return flipFloats(reals(at)); }, kGreater,
+          flipFloats);
     case LineFunction::MaximumOfBytes:
-      return reduceEach<kBatch<Isa>>(lines, [load = loaderOf<Bytes>(lines), flip = uint8_t(flip)](
-                                                const Walk<kBatch<Isa>>& walk) NNSL_LAMBDA {
-        return walk.fold(Bytes{}, [=](size_t at) { return load(at) ^ flip; }, kGreater) ^ flip;
-      });
+      return foldEach<Bytes>(
+          lines, 0, [=, load = loaderOf<Bytes>(lines)](size_t at) { return flipBytes(load(at)); },
+          kGreater, flipBytes);
+    case LineFunction::PlaceOfByteInFew:
+      return placeOfByteInFew<Isa>(lines);
     case LineFunction::PlaceOfFloat:
       return placeOfMaximum<Isa>(lines, lowest, floats);
     case LineFunction::PlaceOfInt:
@@ -291,9 +346,9 @@ void normalizeLines(const Lines& lines) {
     const Doubles spread = isCentered ? squares * share + epsilon
                                       : greater(splat<Doubles>(epsilon * epsilon), squares);
     const Doubles gain = double{constants.gain} / Wide::squareRoot(spread, walk.isRow);
-    walk.fill(target, [=](size_t at) NNSL_LAMBDA {
-      return Wide::narrow(centered(at) * gain + double{constants.bias});
-    });
+    const Doubles bias = splat<Doubles>(double{constants.bias});
+    walk.fill(target,
+              [=](size_t at) NNSL_LAMBDA { return Wide::narrow(centered(at) * gain + bias); });
   };
   forEachWalk<Wide::kWidth>(lines, visit);
 }

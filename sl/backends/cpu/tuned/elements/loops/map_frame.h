@@ -6,56 +6,81 @@
 namespace nnsl::cpu {
 namespace {
 
+// Each form has the size of an element, and loads and stores the batch at an index. The argument
+// `isHalf` is that of MapConstants.
+
 // A batch of 32-bit values.
 template <typename Vector>
 struct AsWords {
-  static constexpr size_t kSize = 4;
+  static constexpr uint8_t size(bool) { return 4; }
 
-  NNSL_INLINE static Batch<Vector> load(const uint8_t* source) {
+  NNSL_INLINE static Batch<Vector> load(const uint8_t* data, size_t index, bool) {
     Batch<Vector> batch;
     NNSL_UNROLL for (size_t v = 0; v < 4; ++v) batch[v] =
-        loadWhole<Vector>(source + v * sizeof(Vector));
+        loadWhole<Vector>(data + 4 * index + v * sizeof(Vector));
     return batch;
   }
-  NNSL_INLINE static void store(uint8_t* target, const Batch<Vector>& batch) {
-    NNSL_UNROLL for (size_t v = 0; v < 4; ++v) storeWhole(target + v * sizeof(Vector), batch[v]);
+  NNSL_INLINE static void store(uint8_t* data, size_t index, bool, const Batch<Vector>& batch) {
+    NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
+        storeWhole(data + 4 * index + v * sizeof(Vector), batch[v]);
   }
 };
 
 // One vector of bytes.
 template <typename Isa>
 struct AsBytes {
-  static constexpr size_t kSize = 1;
+  static constexpr uint8_t size(bool) { return 1; }
 
-  NNSL_INLINE static BytesOf<Isa> load(const uint8_t* source) {
-    return loadWhole<BytesOf<Isa>>(source);
+  NNSL_INLINE static BytesOf<Isa> load(const uint8_t* data, size_t index, bool) {
+    return loadWhole<BytesOf<Isa>>(data + index);
   }
-  NNSL_INLINE static void store(uint8_t* target, BytesOf<Isa> bytes) { storeWhole(target, bytes); }
+  NNSL_INLINE static void store(uint8_t* data, size_t index, bool, BytesOf<Isa> bytes) {
+    storeWhole(data + index, bytes);
+  }
 };
 
 // Bytes in memory, and a batch of int32s in registers.
 template <typename Isa>
 struct AsWideBytes {
-  static constexpr size_t kSize = 1;
+  static constexpr uint8_t size(bool) { return 1; }
 
-  NNSL_INLINE static auto load(const uint8_t* source) { return Isa::widen(source); }
+  NNSL_INLINE static auto load(const uint8_t* data, size_t index, bool) {
+    return Isa::widen(data + index);
+  }
 };
 
 // Float16 in memory, and a batch of floats in registers.
 template <typename Isa>
 struct AsHalves {
-  static constexpr size_t kSize = 2;
   using Floats = typename Isa::Floats;
+  static constexpr uint8_t size(bool) { return 2; }
 
-  NNSL_INLINE static Batch<Floats> load(const uint8_t* source) {
+  NNSL_INLINE static Batch<Floats> load(const uint8_t* data, size_t index, bool) {
     Batch<Floats> batch;
     NNSL_UNROLL for (size_t v = 0; v < 4; ++v) batch[v] =
-        Isa::loadHalves(source + v * kSize * Isa::kLanes);
+        Isa::loadHalves(data + 2 * (index + v * Isa::kLanes));
     return batch;
   }
-  NNSL_INLINE static void store(uint8_t* target, const Batch<Floats>& batch) {
+  NNSL_INLINE static void store(uint8_t* data, size_t index, bool, const Batch<Floats>& batch) {
     NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
-        Isa::storeHalves(target + v * kSize * Isa::kLanes, batch[v]);
+        Isa::storeHalves(data + 2 * (index + v * Isa::kLanes), batch[v]);
+  }
+};
+
+// Float32 or float16 in memory. A branch for each batch costs less than a second copy of each loop.
+template <typename Isa>
+struct AsReals {
+  using Floats = typename Isa::Floats;
+  static constexpr uint8_t size(bool isHalf) { return isHalf ? 2 : 4; }
+
+  NNSL_INLINE static Batch<Floats> load(const uint8_t* data, size_t index, bool isHalf) {
+    if (__builtin_expect(isHalf, 0)) return AsHalves<Isa>::load(data, index, true);
+    return AsWords<Floats>::load(data, index, false);
+  }
+  NNSL_INLINE static void store(uint8_t* data, size_t index, bool isHalf,
+                                const Batch<Floats>& batch) {
+    if (__builtin_expect(isHalf, 0)) return AsHalves<Isa>::store(data, index, true, batch);
+    AsWords<Floats>::store(data, index, false, batch);
   }
 };
 
@@ -89,8 +114,8 @@ NNSL_OUTLINE void mapRest(const MapCall& call, MapSizes sizes) {
 }
 
 template <typename Form>
-NNSL_INLINE auto loadInput(MapInput input, size_t index) {
-  return Form::load(static_cast<const uint8_t*>(input.data) + (index & input.mask) * Form::kSize);
+NNSL_INLINE auto loadInput(const MapInput& input, size_t index, bool isHalf) {
+  return Form::load(static_cast<const uint8_t*>(input.data), index & input.mask, isHalf);
 }
 
 // Stores `function(batches...)` for each batch of a call. The template's arguments are the forms of
@@ -100,20 +125,29 @@ template <typename Isa, typename Out, typename A, typename... More, typename Fun
 NNSL_OUTLINE void mapBatches(const MapCall& call, const Function& given) {
   // Local copies tell the compiler that stores to the output cannot change them.
   const Function function = given;
-  const MapInput a = call.inputs[0], b = call.inputs[1], c = call.inputs[2];
-  const size_t whole = call.count - call.count % kBatch<Isa>;
+  MapInput a = call.inputs[0], b = call.inputs[1], c = call.inputs[2];
+  const bool isHalf = call.constants.isHalf;
+  const size_t whole = call.count - call.count % kBatch<Isa>, total = whole * call.rows;
   auto* const output = static_cast<uint8_t*>(call.output);
-  for (size_t index = 0; index < whole; index += kBatch<Isa>) {
-    uint8_t* const target = output + index * Out::kSize;
-    if constexpr (sizeof...(More) < 2) {
-      Out::store(target, function(loadInput<A>(a, index), loadInput<More>(b, index)...));
-    } else {
-      // The second and the third input always have the output's form.
-      Out::store(target, function(loadInput<A>(a, index), loadInput<Out>(b, index),
-                                  loadInput<Out>(c, index)));
+  for (size_t index = 0; index < total;) {
+    for (const size_t end = index + whole; index < end; index += kBatch<Isa>) {
+      const auto first = loadInput<A>(a, index, isHalf);
+      if constexpr (sizeof...(More) < 2) {
+        Out::store(output, index, isHalf, function(first, loadInput<More>(b, index, isHalf)...));
+      } else {
+        // The second and the third input always have the output's form.
+        Out::store(
+            output, index, isHalf,
+            function(first, loadInput<Out>(b, index, isHalf), loadInput<Out>(c, index, isHalf)));
+      }
     }
+    const auto moveOn = [](MapInput& input) {
+      input.data = static_cast<const uint8_t*>(input.data) + input.rowStep;
+    };
+    moveOn(a), moveOn(b), moveOn(c);
   }
-  if (whole < call.count) mapRest<Isa>(call, {Out::kSize, {A::kSize, More::kSize...}});
+  if (whole < call.count)
+    mapRest<Isa>(call, {Out::size(isHalf), {A::size(isHalf), More::size(isHalf)...}});
 }
 
 // Does the same with a function of single vectors.

@@ -12,7 +12,8 @@ template <typename Isa>
 void mapFloats(const MapCall& call) {
   using Floats = typename Isa::Floats;
   using Math = Functions<Isa>;
-  using F = AsWords<Floats>;
+  using F = AsReals<Isa>;
+  using W = AsWords<Floats>;
   const float low = call.constants.low, high = call.constants.high, factor = call.constants.factor;
   const auto unary = [&](auto function) NNSL_LAMBDA { mapVectors<Isa, F, F>(call, function); };
   const auto binary = [&](auto function) NNSL_LAMBDA { mapVectors<Isa, F, F, F>(call, function); };
@@ -43,7 +44,7 @@ void mapFloats(const MapCall& call) {
     case Map::Clamp:
       return unary(clamp);
     case Map::MultiplyAdd:
-      return mapVectors<Isa, F, F, F, F>(call,
+      return mapVectors<Isa, W, W, W, W>(call,
                                          [](Floats a, Floats b, Floats c) { return a * b + c; });
     case Map::Blend:
       return binary([=](Floats a, Floats b) { return a * (1 - factor) + b * factor; });
@@ -64,7 +65,9 @@ void mapFloats(const MapCall& call) {
     case Map::Sqrt:
       return unary([](Floats x) { return Isa::squareRoot(x); });
     case Map::Rsqrt:
-      return unary([](Floats x) { return 1 / Isa::squareRoot(x); });
+      return whereSuited([](Floats x) { return Math::isPositiveNormal(x); },
+                         [](Floats x) { return Isa::inverseRoot(x); },
+                         [](Floats x) { return 1 / Isa::squareRoot(x); });
     case Map::Exp:
       return unary([](Floats x) NNSL_LAMBDA { return Math::exp(x); });
     case Map::Log:
