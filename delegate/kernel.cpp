@@ -63,12 +63,13 @@ std::vector<int64_t> Kernel::key() const {
 
 Result<Kernel::Variant> Kernel::compile() const {
   Variant variant;
-  NNSL_ASSIGN(variant.part, plan_->part(partition_));
+  NNSL_ASSIGN(const auto built, plan_->build(partition_));
+  variant.part = built->part;
   const tflite::Part& part = variant.part;
   for (const int32_t tensor : part.constants)
     variant.constants.push_back(*plan_->mapping().constant(tensor));
   if (!part.draft) return variant;
-  NNSL_ASSIGN(Program program, Program::compile(plan_->target(), part.draft));
+  NNSL_ASSIGN(Program program, Program::compile(plan_->target(), built));
   variant.program.emplace(std::move(program));
   const auto isWide = [&](int32_t tensor) {
     return plan_->subgraph().tensors[tensor].type == tflite::ElementType::Int64;

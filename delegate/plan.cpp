@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace nnsl::delegate {
 
@@ -23,6 +24,7 @@ Result<std::shared_ptr<Plan>> Plan::create(std::shared_ptr<const Target> target,
 Result<void> Plan::map() {
   // A failure must not leave the old mapping looking as if it were for the new shapes.
   mapping_.reset();
+  builtByNodes_.clear();
   NNSL_ASSIGN(mapping_, tflite::Mapping::of(std::make_shared<tflite::Graph>(source_.graph),
                                             source_.position));
   ++generation_;
@@ -87,9 +89,35 @@ Result<void> Plan::followShapes(const tfl::Context& context) {
   return isStale ? map() : Result<void>();
 }
 
+void Plan::useFormsForNpus(bool uses) {
+  usesFormsForNpus_ = uses;
+  builtByNodes_.clear();
+}
+
+Result<std::shared_ptr<const BuiltPartition>> Plan::build(const PartitionTensors& partition) {
+  if (const auto kept = builtByNodes_.find(partition.nodes); kept != builtByNodes_.end())
+    return kept->second;
+  auto built = std::make_shared<BuiltPartition>();
+  NNSL_ASSIGN(built->part, part(partition));
+  if (built->part.draft) {
+    NNSL_ASSIGN(auto model, consumer::BuiltModel::build(target_->library, built->part.draft));
+    NNSL_ASSIGN(built->answers, model.support(target_->device.handle));
+    built->model.emplace(std::move(model));
+  }
+  return builtByNodes_[partition.nodes] = built;
+}
+
+void Plan::keepOnly(const std::vector<PartitionTensors>& partitions) {
+  auto all = std::exchange(builtByNodes_, {});
+  for (const PartitionTensors& partition : partitions)
+    builtByNodes_.insert(all.extract(partition.nodes));
+}
+
+// Constants that only other partitions read are left out, since those compute them for themselves.
 Result<tflite::Part> Plan::part(const PartitionTensors& partition) const {
   tflite::PartRequest request;
   request.relaxed = relaxed_;
+  request.forNpus = usesFormsForNpus_;
   for (const int32_t index : partition.nodes) {
     const int32_t node = positionOfNode_.at(index);
     NNSL_CHECK(mapping_->refusal(node).empty(), "with these input shapes, node ", index, " (",

@@ -5,11 +5,20 @@
 #include <map>
 #include <memory>
 
+#include "consumer/built_model.h"
 #include "graph_reader.h"
 #include "options.h"
 #include "tflite/mapping.h"
 
 namespace nnsl::delegate {
+
+// A partition as a model of the support library, with the device's answer for each operation.
+struct BuiltPartition {
+  tflite::Part part;
+  // It is absent if the partition computes nothing at run time.
+  std::optional<consumer::BuiltModel> model;
+  std::vector<Result<void>> answers;
+};
 
 class Plan {
  public:
@@ -22,14 +31,18 @@ class Plan {
   const tflite::Mapping& mapping() const { return *mapping_; }
   // It grows by one whenever the mapping is made anew.
   uint64_t generation() const { return generation_; }
-  bool relaxed() const { return relaxed_; }
+
+  // Chooses the less exact forms of some operators that more NPUs take.
+  void useFormsForNpus(bool uses);
 
   // Maps the graph again if TFLite has resized a tensor on whose shape the mapping relies.
   Result<void> followShapes(const tfl::Context& context);
 
-  // Maps one of TFLite's partitions. Constants that only other partitions read are left out, since
-  // those compute them for themselves.
-  Result<tflite::Part> part(const PartitionTensors& partition) const;
+  // Builds one of TFLite's partitions, and asks the device about it. The result is kept until the
+  // mapping changes, so that the kernel need not repeat what choosing the nodes has done.
+  Result<std::shared_ptr<const BuiltPartition>> build(const PartitionTensors& partition);
+  // Frees what was built for any other partition than these.
+  void keepOnly(const std::vector<PartitionTensors>& partitions);
 
   // The value of a resource variable, which is empty until it is first used.
   std::vector<uint8_t>& variable(const std::string& name) { return variables_[name]; }
@@ -37,15 +50,18 @@ class Plan {
  private:
   Plan(std::shared_ptr<const Target> target, HostGraph source, bool relaxed);
   Result<void> map();
+  Result<tflite::Part> part(const PartitionTensors& partition) const;
   Result<void> tryLargerInputs(const Host& host);
   size_t refusalCount() const;
 
   std::shared_ptr<const Target> target_;
   HostGraph source_;
   bool relaxed_;
+  bool usesFormsForNpus_ = false;
   std::map<int32_t, int32_t> positionOfNode_;
   std::optional<tflite::Mapping> mapping_;
   uint64_t generation_ = 0;
+  std::map<std::vector<int32_t>, std::shared_ptr<const BuiltPartition>> builtByNodes_;
   std::map<std::string, std::vector<uint8_t>> variables_;
 };
 

@@ -1,8 +1,7 @@
 // One partition, compiled for the device with fixed shapes.
 #pragma once
 
-#include "consumer/built_model.h"
-#include "options.h"
+#include "plan.h"
 
 namespace nnsl::delegate {
 
@@ -16,7 +15,8 @@ struct Buffer {
 
 class Program {
  public:
-  static Result<Program> compile(const Target& target, std::shared_ptr<const ModelDraft> draft);
+  // The partition must have a model.
+  static Result<Program> compile(const Target& target, std::shared_ptr<const BuiltPartition> built);
 
   // Runs on the caller's buffers, without copying them. While they are the same as at the last run,
   // which is the rule in TFLite's arena, this allocates nothing.
@@ -26,14 +26,14 @@ class Program {
   template <typename T>
   using Handle = consumer::Handle<T>;
 
-  Program(const consumer::SupportLibrary& library, consumer::BuiltModel model,
+  Program(const consumer::SupportLibrary& library, std::shared_ptr<const BuiltPartition> built,
           Handle<abi::Compilation> compilation)
-      : library_(library), model_(std::move(model)), compilation_(std::move(compilation)) {}
+      : library_(library), built_(std::move(built)), compilation_(std::move(compilation)) {}
   Result<void> bind(const std::vector<Buffer>& inputs, const std::vector<Buffer>& outputs);
 
   consumer::SupportLibrary library_;
   // The order of these four is the reverse of that in which they must be freed.
-  consumer::BuiltModel model_;
+  std::shared_ptr<const BuiltPartition> built_;
   Handle<abi::Compilation> compilation_;
   Handle<abi::Burst> burst_{nullptr, nullptr};
   Handle<abi::Execution> execution_{nullptr, nullptr};

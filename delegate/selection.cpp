@@ -4,15 +4,12 @@
 
 #include <algorithm>
 
-#include "consumer/built_model.h"
-
 namespace nnsl::delegate {
 namespace {
 
 class Selector {
  public:
-  Selector(const Plan& plan, const Host& host)
-      : plan_(plan), host_(host), nodes_(plan.subgraph().nodes) {
+  Selector(Plan& plan, const Host& host) : plan_(plan), host_(host), nodes_(plan.subgraph().nodes) {
     for (size_t node = 0; node < nodes_.size(); ++node) {
       const std::string& refusal = plan.mapping().refusal(node);
       refusals_.push_back(refusal.empty() ? "" : "it " + refusal);
@@ -26,13 +23,19 @@ class Selector {
       settleVariables();
       settleConstants();
       const std::vector<int32_t> taken = takenNodes();
-      if (taken.empty()) return Selection{refusals_, taken, 0};
-      NNSL_ASSIGN(auto partitions, host_.partitions(taken));
+      std::vector<PartitionTensors> partitions;
+      if (!taken.empty()) {
+        NNSL_ASSIGN(partitions, host_.partitions(taken));
+      }
+      plan_.keepOnly(partitions);
       for (const PartitionTensors& partition : partitions) ask(partition);
       if (takenNodes() == taken) limit(partitions);
       if (takenNodes() == taken) return Selection{refusals_, taken, partitions.size()};
     }
   }
+
+  // Whether the device has declined an operation that the mapping also has a form for NPUs of.
+  bool mayPreferFormsForNpus() const { return mayPreferFormsForNpus_; }
 
  private:
   bool isTaken(size_t node) const { return refusals_[node].empty(); }
@@ -84,26 +87,22 @@ class Selector {
   // Another vendor's library may refuse a model as it is being built. That costs the partition, and
   // not the whole delegation.
   void ask(const PartitionTensors& partition) {
-    if (!asked_.insert(partition.nodes).second) return;
-    if (const auto asked = askDevice(partition); !asked.ok())
-      decline(partition, "its partition cannot be built: " + asked.error().message);
-  }
-
-  Result<void> askDevice(const PartitionTensors& partition) {
-    NNSL_ASSIGN(const tflite::Part part, plan_.part(partition));
-    if (!part.draft) return {};
-    const Target& target = plan_.target();
-    NNSL_ASSIGN(const auto model, consumer::BuiltModel::build(target.library, part.draft));
-    NNSL_ASSIGN(const auto answers, model.support(target.device.handle));
+    const auto built = plan_.build(partition);
+    if (!built.ok())
+      return decline(partition, "its partition cannot be built: " + built.error().message);
+    const tflite::Part& part = (*built)->part;
+    const auto& answers = (*built)->answers;
     for (size_t operation = 0; operation < answers.size(); ++operation) {
       if (answers[operation].ok()) continue;
+      const OperationType type = part.draft->operations[operation].type;
+      mayPreferFormsForNpus_ |=
+          type == OperationType::QUANTIZED_LSTM || type == OperationType::CAST;
       const std::string& reason = answers[operation].error().message;
       const int32_t node = part.nodeOfOperation[operation];
       const bool isOwn = node >= 0 && std::count(partition.nodes.begin(), partition.nodes.end(),
                                                  plan_.source().nodeIndexes[node]) > 0;
       isOwn ? decline(node, reason) : decline(partition, reason);
     }
-    return {};
   }
 
   void limit(std::vector<PartitionTensors> partitions) {
@@ -116,18 +115,25 @@ class Selector {
       decline(partitions[rank], concat("max_partitions keeps only the largest ", most));
   }
 
-  const Plan& plan_;
+  Plan& plan_;
   const Host& host_;
   const std::vector<tflite::Node>& nodes_;
   std::vector<std::string> refusals_;
   std::map<int32_t, size_t> positionOf_;
-  std::set<std::vector<int32_t>> asked_;
+  bool mayPreferFormsForNpus_ = false;
 };
 
 }  // namespace
 
-Result<Selection> selectNodes(const Plan& plan, const Host& host) {
-  return Selector(plan, host).select();
+Result<Selection> selectNodes(Plan& plan, const Host& host) {
+  Selector usual(plan, host);
+  NNSL_ASSIGN(Selection selection, usual.select());
+  if (!usual.mayPreferFormsForNpus()) return selection;
+  plan.useFormsForNpus(true);
+  NNSL_ASSIGN(Selection other, Selector(plan, host).select());
+  if (other.taken.size() > selection.taken.size()) return other;
+  plan.useFormsForNpus(false);
+  return selection;
 }
 
 void logSelection(const Plan& plan, const Selection& selection) {

@@ -14,7 +14,7 @@ struct Selection {
   size_t partitionCount = 0;
 };
 
-Result<Selection> selectNodes(const Plan& plan, const Host& host);
+Result<Selection> selectNodes(Plan& plan, const Host& host);
 
 // Logs how much is taken, and the reason for each node that is not.
 void logSelection(const Plan& plan, const Selection& selection);

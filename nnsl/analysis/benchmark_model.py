@@ -37,6 +37,8 @@ _FALLBACKS = {
     "its sources)",
     "Unconsumed cmdline flags:.*--external_delegate": "this build of the tool cannot load an "
     "external delegate (configure it with TFLITE_ENABLE_EXTERNAL_DELEGATE)",
+    "nnsl: delegate: it cannot start: there is no device": "the library has no such device "
+    "(`nnsl devices` lists them)",
     "nnsl: delegate: it cannot start": "nnsl's delegate did not start",
     "nnsl: delegate: this TFLite cannot be used": "the tool's TFLite does not fit nnsl's delegate",
     "nnsl: delegate: with these input shapes": "the device does not take these input shapes",

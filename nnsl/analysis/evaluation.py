@@ -82,7 +82,7 @@ def evaluate(
     count = min(limit or len(right), len(right))
     chosen = np.linspace(0, len(right), count, endpoint=False).astype(int).tolist()
 
-    scorer = Scorer(model.outputs)
+    scorer, suited = Scorer(model.outputs), pipeline.suited_to(device, place)
     with ExitStack() as stack:
         probe = stack.enter_context(open_probe(place, device))
         on_device = _OnDevice(probe, device, place, loading.split, stack)
@@ -91,7 +91,7 @@ def evaluate(
         for indexes, samples in _batches(dataset, chosen):
             titles = [str(dataset.samples[index]) for index in indexes]
             try:
-                seen = pipeline.run(samples, on_device)
+                seen = suited.run(samples, on_device)
             except _SampleError as error:
                 # In a split model, the samples need not reach a piece all at once or in order.
                 title = titles[0 if pipeline.in_litert else error.position]

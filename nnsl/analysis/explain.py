@@ -76,8 +76,9 @@ def _explain_file(given: PartialModel, probe: Probe, device: str, level: int) ->
     file = given.file
 
     def placements(relaxed: bool) -> Placements:
-        nnsl = nnsl_placement(file, partial(probe.refusals_of_each, device=device), relaxed)
-        return Placements(nnapi_placement(file, nnsl.of_device, level), nnsl)
+        ask = partial(probe.refusals_of_each, device=device)
+        nnsl, of_device = nnsl_placement(file, ask, relaxed)
+        return Placements(nnapi_placement(file, of_device, level), nnsl)
 
     now = placements(given.relaxed)
     has_floats = any(tensor.type == "float32" for tensor in file.tensors)

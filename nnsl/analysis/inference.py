@@ -89,6 +89,7 @@ def run_model(
     arrays = inputs.model_inputs(pipeline.outline, image, input_files, recipe)
     names = read_labels(labels) if labels else {}
     place = place or Place()
+    pipeline = pipeline.suited_to(device, place)
     with open_probe(place, device) as probe:
         runner = _PieceRunner(probe, device, place, split)
         (results,) = pipeline.run([arrays], runner.execute, variables)

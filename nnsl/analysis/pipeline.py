@@ -4,6 +4,7 @@ The operators that can be imported form pieces, which are ordinary models. A com
 its own way, here or on a board. LiteRT runs the operators between them, on this machine.
 """
 
+import copy
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from nnsl.analysis.litert_stages import LiteRtStages, with_litert_shapes
-from nnsl.analysis.probe import Place, Probe
+from nnsl.analysis.placement import may_have_form_for_npus
+from nnsl.analysis.probe import Place, Probe, open_probe
 from nnsl.analysis.stages import stages_of
 from nnsl.core.model import Array, Model, Operand
 from nnsl.core.tensors import convert_exactly
@@ -92,6 +94,8 @@ def open_model(
         try:
             file.whole(loading.relaxed)
         except InputError as error:
+            if "--shape" in str(error):
+                raise  # LiteRT too would need the sizes.
             raise InputError(f"{error}; with --split, LiteRT runs such operators") from error
     return Pipeline(file, loading.relaxed, [None, *files] if image else files)
 
@@ -124,6 +128,7 @@ class Pipeline:
         self.outline = _outline(file, given)
         self.litert_seconds = 0.0
         self._relaxed = relaxed
+        self._for_npus = False
         self._stages = stages_of(file)
         self._in_litert = {at for each in self._stages if not each.is_mapped for at in each.nodes}
         self._remapped: dict[object, MappedFile] = {}
@@ -154,6 +159,21 @@ class Pipeline:
         if not self._in_litert:
             return ""
         return f"The model is split: LiteRT ran {counted(self.in_litert)} on this machine."
+
+    def suited_to(self, device: str, place: Place) -> "Pipeline":
+        """Return the pipeline, or one with the forms for NPUs if the device declines less of it."""
+        if device.startswith("nnsl-") or not any(map(may_have_form_for_npus, self.file.nodes)):
+            return self
+        other = copy.copy(self)
+        other._for_npus, other._parts = True, {}
+        with open_probe(place, device) as probe:
+            declined = self._declined_count(probe, device)
+            return other if declined and other._declined_count(probe, device) < declined else self
+
+    def _declined_count(self, probe: Probe, device: str) -> int:
+        positions = [at for at, stage in enumerate(self._stages) if stage.is_mapped]
+        models = [model for at in positions if (model := self._part(self.file, at).model)]
+        return sum(bool(refusal) for model in models for refusal in probe.refusals(model, device))
 
     def run(
         self,
@@ -239,7 +259,9 @@ class Pipeline:
             is_whole = len(self._stages) == 1
             outputs = list(dict.fromkeys(file.outputs)) if is_whole else stage.outputs
             outputs = [at for at in outputs if at in stage.outputs]
-            self._parts[key] = file.part(stage.nodes, outputs, relaxed=self._relaxed)
+            self._parts[key] = file.part(
+                stage.nodes, outputs, relaxed=self._relaxed, for_npus=self._for_npus
+            )
         return self._parts[key]
 
     def _run_in_litert(self, position: int, call: _Call) -> None:
@@ -300,12 +322,13 @@ def _run_piece(part: Part, calls: Sequence[_Call], execute: Execute, opens_state
 def _value_of(name: str, current: Operand, variables: Variables) -> Array:
     initial = np.asarray(current.value)
     value = variables.get(name, initial)
-    if (value.dtype, value.size) != (initial.dtype, initial.size):
+    # The two forms of an 8-bit LSTM hold the same bytes as different integers.
+    if (value.dtype.kind, value.nbytes) != (initial.dtype.kind, initial.nbytes):
         raise InputError(
             f"the variable {name!r} is {current.type}, but its saved value is "
             f"{value.dtype.name} {list(value.shape)}; --reset starts afresh"
         )
-    return value
+    return np.frombuffer(value.tobytes(), initial.dtype)
 
 
 def _as_operand(value: Array, operand: Operand) -> Array:

@@ -13,6 +13,7 @@ from nnsl.importers.tflite.nnapi_limits import LEVEL_7
 Ask = Callable[[Sequence[Model]], Sequence[Sequence[str | None] | Answer]]
 
 FOR_TFLITE = "it computes a constant for an operator that stays in TFLite"
+_CALLERS = ("IF", "WHILE", "STABLEHLO_COMPOSITE")
 _VARIABLES = "TFLite keeps this model's variables"
 
 # The input whose values give the shape of each of these operators' outputs. If TFLite knows them
@@ -69,8 +70,25 @@ class Placement:
         return self.flow.split(self.taken)
 
 
-def nnsl_placement(file: MappedFile, ask: Ask, relaxed: bool) -> Placement:
-    """Return what libnnsl_delegate.so takes. It follows the rules of delegate/selection.cpp."""
+def nnsl_placement(file: MappedFile, ask: Ask, relaxed: bool) -> tuple[Placement, dict[int, str]]:
+    """Return what libnnsl_delegate.so takes. It follows the rules of delegate/selection.cpp.
+
+    Also return why the device declines operators in their usual forms, which are NNAPI's.
+    """
+    usual = _placement(file, ask, relaxed, for_npus=False)
+    if any(may_have_form_for_npus(file.nodes[at]) for at in usual.of_device):
+        other = _placement(file, ask, relaxed, for_npus=True)
+        if sum(other.taken) > sum(usual.taken):
+            return other, usual.of_device
+    return usual, usual.of_device
+
+
+def may_have_form_for_npus(node: NodeInfo) -> bool:
+    """Say whether the mapping may have a less exact form of an operator that more NPUs take."""
+    return node.name == "CAST" or node.name.endswith("LSTM") or node.name in _CALLERS
+
+
+def _placement(file: MappedFile, ask: Ask, relaxed: bool, for_npus: bool) -> Placement:
     refusals = [node.refusal and f"it {node.refusal}" for node in file.nodes]
     placement = Placement(Dataflow.of_file(file), refusals)
     asked: set[tuple[int, ...]] = set()
@@ -82,7 +100,9 @@ def nnsl_placement(file: MappedFile, ask: Ask, relaxed: bool) -> Placement:
         if not (new := [group for group in groups if group not in asked]):
             return placement
         asked.update(new)
-        parts = [(group, file.part(group, relaxed=relaxed).model) for group in new]
+        parts = [
+            (group, file.part(group, relaxed=relaxed, for_npus=for_npus).model) for group in new
+        ]
         questions = [(group, model) for group, model in parts if model]
         answers = ask([model for _, model in questions]) if questions else []
         for (group, model), answer in zip(questions, answers, strict=True):

@@ -135,6 +135,7 @@ def bench(
     pipeline = open_model(
         model, Loading(signature, shapes or (), relaxed, split), image, files or ()
     )
+    pipeline = pipeline.suited_to(device, place)
     given = model_inputs(pipeline.outline, image, files or ())
     if split and (shared := bench_split(pipeline, given, device, place, plan)):
         _report_split(shared, pipeline.in_litert, device, as_json)

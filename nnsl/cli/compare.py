@@ -97,7 +97,7 @@ def compare(
     device = device or default_device(place)
     pipeline = open_model(
         model, Loading(signature, shapes or (), relaxed, split), image, files or ()
-    )
+    ).suited_to(device, place)
     recipe = image_recipe(pipeline.outline, model, image, asked)
     pieces = pipeline.pieces(model_inputs(pipeline.outline, image, files or (), recipe))
     written = [out / name for name in (_PLOT, _CASES, _SOURCE)]

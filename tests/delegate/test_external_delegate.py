@@ -228,7 +228,7 @@ def test_an_npu_gets_what_explain_says_and_fp16_only_if_allowed(htp, write, capf
     ("name", "models"),
     [
         ("nnsl-cpu", ["yamnet", "microwakeword", "multi_signature", "seanet_conv_16x8"]),
-        ("htp", ["conformer"]),
+        ("htp", ["conformer", "dtln_int8"]),
         ("npu", ["../models/ad01_int8"]),
     ],
 )
@@ -237,3 +237,6 @@ def test_real_models_give_litert_s_answers(run, test_data, request, name, models
     paths = [test_data / "more-models" / f"{each}.tflite" for each in models]
     done = run(sys.executable, "-m", "checks.litert_answers", device, *paths, cwd=PROJECT)
     assert done.returncode == 0 and done.stdout.endswith(" 0 skipped\n"), done.stdout + done.stderr
+    if device != "nnsl-cpu":
+        assert done.stdout.count(" whole") == len(models), done.stdout
+        assert len(re.findall(r"(\d+) of \1 nodes in 1", done.stdout)) == len(models)
