@@ -52,7 +52,7 @@ class Dataset:
         if not path.exists():
             raise InputError(f"there is no data set at {path}")
         self._folder = path if path.is_dir() else path.parent
-        self._table = table or _table_in(self._folder)
+        self._table = table or _table_of(path)
         self._inputs, self._for_pictures, self._for_arrays = inputs, for_pictures, for_arrays
         self._open: tuple[PurePosixPath, list[Array]] | None = None
         # What has been done to the samples so far, and whether any of it rested on a guess.
@@ -188,10 +188,12 @@ def _files_below(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _table_in(folder: Path) -> Path | None:
+def _table_of(data: Path) -> Path | None:
+    """Find a data set's table. Beside a single file, only one of the usual names counts."""
+    folder = data if data.is_dir() else data.parent
     if named := next((folder / name for name in _TABLES if (folder / name).is_file()), None):
         return named
-    tables = sorted(each for each in folder.glob("*.csv") if not each.name.startswith("."))
+    tables = sorted(each for each in data.glob("*.csv") if not each.name.startswith("."))
     if len(tables) > 1:
         raise InputError(
             f"{folder} has {len(tables)} CSV files; name the one of labels in --labels"

@@ -1,7 +1,9 @@
 """The right class of each of a data set's samples, from a table or from the names of folders."""
 
 import csv
+import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +13,10 @@ from nnsl.errors import InputError
 from nnsl.importers.inputs import read_npy
 from nnsl.importers.labels import MAX_LABEL_BYTES, label_lines
 
-_LABEL_HEADINGS = ("label", "labels", "class", "class_id", "class_index", "target", "category", "y")
-_NUMBER = re.compile(r"[0-9]{1,9}(\.0*)?")
+_LABEL_HEADINGS = ("label", "labels", "class", "class_id", "class_index", "target", "category")
+# Later columns are not read, and headings are not looked for after this row.
+_MAX_COLUMNS, _HEADING_ROWS = 32, 5
+_NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]*)?([eE]\+?0?[0-9])?")
 
 
 @dataclass(frozen=True)
@@ -53,27 +57,28 @@ class ClassNames:
 
 
 def _simplified(name: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", name.strip().casefold()))
+    return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).strip().casefold()))
 
 
 def from_table(path: Path, samples: Sequence[PurePosixPath], names: ClassNames) -> GroundTruth:
     """Read the samples' classes from a CSV file, or from a .npy file of numbers.
 
-    `samples` has each sample's file. A row is a class alone, or starts with a sample's file, folder
-    or index. The class is a number or a name, in the column with such a heading or else the second.
+    `samples` has each sample's file. A row is a class alone, or also has a sample's file, folder or
+    index. The class is a number or a name, in the column with such a heading or else the second.
     """
     rows = _rows(path)
-    headings = [cell.casefold() for cell in rows[0]]
-    column = next((headings.index(each) for each in _LABEL_HEADINGS if each in headings), None)
-    if column is not None:
-        rows = rows[1:]
-    if len(headings) == 1:
-        has_heading = column is None and len(rows) == len(samples) + 1
-        cells = [row[0] for row in rows[has_heading and not _NUMBER.fullmatch(rows[0][0]) :]]
+    if len(rows[0]) == 1:
+        has_heading = len(rows) == len(samples) + 1 and not _NUMBER.fullmatch(rows[0][0])
+        cells = [row[0] for row in rows[has_heading:]]
         if len(cells) != len(samples):
             raise InputError(f"{path} has {len(cells)} labels, for {len(samples)} samples")
     else:
-        cells = _by_key(path, rows, 1 if column is None else column, samples)
+        # The rows of a title and of the headings can stay, since no sample has their keys.
+        headings = {
+            cell.casefold(): at for row in rows[_HEADING_ROWS::-1] for at, cell in enumerate(row)
+        }
+        column = next((headings[each] for each in _LABEL_HEADINGS if each in headings), None)
+        cells = _by_key(path, rows, column, samples)
     return GroundTruth([_class_of(cell, names, path) for cell in cells], path.name)
 
 
@@ -95,62 +100,87 @@ def _rows(path: Path) -> list[list[str]]:
 
 
 def _cells(lines: list[str]) -> list[list[str]]:
-    separator = next((each for each in ",;\t" if lines and each in lines[0]), None)
-    if separator is None:
+    """Return rows of equal length, without any row or column that is empty."""
+    separator = max(",;\t", key=lambda each: sum(each in line for line in lines))
+    if not any(separator in line for line in lines):
         # Caffe's lists have a file and a number on each line, with a space between them.
         pairs = [line.rsplit(None, 1) for line in lines]
         if all(len(each) == 2 for each in pairs) and all(_NUMBER.match(x[1]) for x in pairs[1:]):
             return pairs
-    rows = csv.reader(lines, delimiter=separator or ",", skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows if any(row)]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    stripped = [[cell.strip() for cell in row[:_MAX_COLUMNS]] for row in rows]
+    columns = [each for each in itertools.zip_longest(*stripped, fillvalue="") if any(each)]
+    return [list(row) for row in zip(*columns, strict=True) if any(row)]
 
 
 def _by_key(
-    path: Path, rows: list[list[str]], column: int, samples: Sequence[PurePosixPath]
+    path: Path, rows: list[list[str]], column: int | None, samples: Sequence[PurePosixPath]
 ) -> list[str]:
-    table: dict[str, str] = {}
-    for row in rows:
-        if len(row) <= column:
-            raise InputError(f"{path}: the row {','.join(row)!r} has no label")
-        key = row[1 if column == 0 else 0].replace("\\", "/").removeprefix("./")
-        if table.setdefault(key, row[column]) != row[column]:
-            raise InputError(f"{path} has two labels for {key!r}")
-    # One kind of key serves for all, since a file's stem could otherwise pass for another's index.
+    """Find each sample's row, by the column and the kind of key that most samples are found by.
+
+    Names go before indexes, since a table's own row numbers need not be in the samples' order.
+    If no heading gives the labels' `column`, the first has the keys and the second the labels.
+    """
     kinds = [
-        [str(each) for each in samples],
-        [each.name for each in samples],
-        [each.stem for each in samples],
-        [each.parts[0] for each in samples],
+        [_key(str(each)) for each in samples],
+        [_key(each.name) for each in samples],
+        [_key(each.stem) for each in samples],
+        [_key(each.parts[0]) for each in samples],
         [str(index) for index in range(len(samples))],
     ]
-    keys = max(kinds, key=lambda each: sum(key in table for key in each))
-    if missing := next((key for key in keys if key not in table), None):
-        raise InputError(f"{path} has no label for {missing!r}")
-    return [table[key] for key in keys]
+    candidates = [0] if column is None else [at for at in range(len(rows[0])) if at != column]
+    columns = [[_key(row[at]) for row in rows] for at in candidates]
+    keys, cells = max(
+        itertools.product(kinds, columns),
+        key=lambda pair: sum(map(set(pair[1]).__contains__, pair[0])),
+    )
+    table: dict[str, set[str]] = defaultdict(set)
+    for cell, row in zip(cells, rows, strict=True):
+        table[cell].add(row[1 if column is None else column])
+    for key in keys:
+        if len(table[key]) != 1:
+            raise InputError(f"{path} has {'two labels' if table[key] else 'no label'} for {key!r}")
+    return [min(table[key]) for key in keys]
+
+
+def _key(text: str) -> str:
+    """Return a file's name or an index in one spelling, whichever system wrote it."""
+    if "." in text and (number := _number(text)) is not None:
+        return str(number)
+    return unicodedata.normalize("NFC", text).replace("\\", "/").removeprefix("./")
+
+
+def _number(text: str) -> int | None:
+    """Return a whole number, which NumPy or a spreadsheet may have written as a float."""
+    is_whole = _NUMBER.fullmatch(text) and float(text).is_integer()
+    return int(float(text)) if is_whole else None
 
 
 def _class_of(cell: str, names: ClassNames, path: Path) -> int:
-    found = int(float(cell)) if _NUMBER.fullmatch(cell) else names.find(cell)
+    found = _number(cell) if _NUMBER.fullmatch(cell) else names.find(cell)
     if found is None:
         raise InputError(f"{path}: {cell!r} is neither a class's number nor a name in --labels")
     return found
 
 
-def from_folders(folders: Sequence[str], names: ClassNames, class_count: int) -> GroundTruth:
+def from_folders(folders: Sequence[str], names: ClassNames, class_count: int) -> GroundTruth | None:
     """Take each sample's class from the name of its folder.
 
     That is a label, or a number. Otherwise, if each class has a folder, their sorted order counts,
-    as it does when Keras or torchvision train from such folders.
+    as it does when Keras or torchvision train from such folders. A lone folder of any other name,
+    such as "images", says nothing.
     """
     distinct = sorted(set(folders))
     named = {each: index for each in distinct if (index := names.find(each)) is not None}
     if len(named) == len(distinct):
         classes, source = named, "the folders' names"
-    elif all(map(_NUMBER.fullmatch, distinct)):
-        classes, source = {each: int(float(each)) for each in distinct}, "the folders' numbers"
+    elif all(each.isdecimal() for each in distinct):
+        classes, source = {each: int(each) for each in distinct}, "the folders' numbers"
     elif len(distinct) == class_count and not named:
         classes = {each: index for index, each in enumerate(distinct)}
         source = "the sorted order of the folders"
+    elif len(distinct) == 1:
+        return None
     else:
         unknown = next(each for each in distinct if each not in named)
         raise InputError(

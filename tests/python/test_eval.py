@@ -82,6 +82,12 @@ LAYOUTS = {
     "classes.csv": in_folders(*"zyx") | {"classes.csv": "folder,note,label\nx,,2\ny,,1\nz,,0"},
     "by file": FLAT | {"truth.csv": rows("./{0}.PNG,{1}\n", "file,species\n", range(5, -1, -1))},
     "by stem": FLAT | {"labels.csv": rows('"{2}"; {0}\r\n', "\ufeffLabel;id\r\n\r\n")},
+    "pandas": FLAT
+    | {
+        "labels.csv": ",file,label,\n"
+        + "".join(f"{5 - x},{x}.PNG,{LABELLED[x]},\n" for x in range(6))
+    },
+    "savetxt": STACK | {"labels.csv": rows("{0:e},{1:e}\n")},
     "Caffe": FLAT | {"labels.csv": rows("{0}.PNG {1}\n", "# a comment\n")},
     "by index": STACK | {"labels.csv": rows("{0}\t{1}.0\n", "", range(5, -1, -1))},
     "in order": STACK | {"labels.csv": rows("{2}\n", "colour\n")},
