@@ -29,7 +29,7 @@ void addCaseTests(const std::vector<Target>& targets, const std::vector<Case>& c
 
 void addRuleTests(const std::vector<Target>& targets, std::vector<Test>& tests) {
   for (const auto list : {cachingRuleTests, memoryAllocationRuleTests, memoryCopyRuleTests,
-                          memoryExecutionRuleTests, deviceRuleTests}) {
+                          memoryExecutionRuleTests, deviceRuleTests, apiRuleTests}) {
     for (const RuleTest& rule : list()) {
       for (const Target& target : targets) {
         tests.push_back({rule.suite, testName(rule.test, target, rule.parameter),

@@ -29,6 +29,7 @@ struct RuleTest {
   std::function<Verdict(const Target&)> run;
 };
 
+std::vector<RuleTest> apiRuleTests();
 std::vector<RuleTest> cachingRuleTests();
 std::vector<RuleTest> deviceRuleTests();
 std::vector<RuleTest> memoryAllocationRuleTests();

@@ -48,10 +48,14 @@ Operand operandOf(OperandType type, const Shape& shape = {}, float scale = 0) {
   return operand;
 }
 
-uint32_t addConstant(ModelDraft& model, Operand operand, const std::vector<int32_t>& values) {
+Operand withValues(Operand operand, const std::vector<int32_t>& values) {
   const std::vector<uint8_t> bytes = encode(operand.type, values);
   operand.value = Bytes::copyOf(bytes.data(), bytes.size());
-  return addOperand(model, std::move(operand), Lifetime::Constant);
+  return operand;
+}
+
+uint32_t addConstant(ModelDraft& model, Operand operand, const std::vector<int32_t>& values) {
+  return addOperand(model, withValues(std::move(operand), values), Lifetime::Constant);
 }
 
 uint32_t addInteger(ModelDraft& model, int32_t value) {
@@ -117,6 +121,25 @@ std::shared_ptr<ModelDraft> additionModel(const Operand& tensor, bool takesActiv
                       : addInteger(*model, static_cast<int32_t>(Activation::None))};
   addition.outputs = {addOperand(*model, tensor, Lifetime::Output)};
   model->operations.push_back(std::move(addition));
+  return model;
+}
+
+Operand integerScalar(int32_t value) { return withValues(operandOf(OperandType::INT32), {value}); }
+
+Operand integerList(const std::vector<int32_t>& values) {
+  return withValues(operandOf(OperandType::TENSOR_INT32, {static_cast<uint32_t>(values.size())}),
+                    values);
+}
+
+std::shared_ptr<ModelDraft> singleOperationModel(OperationType type, const Operand& input,
+                                                 const std::vector<Operand>& constants,
+                                                 const Operand& output) {
+  const auto model = std::make_shared<ModelDraft>();
+  Operation operation{type, {addOperand(*model, input, Lifetime::Input)}, {}};
+  for (const Operand& constant : constants)
+    operation.inputs.push_back(addOperand(*model, constant, Lifetime::Constant));
+  operation.outputs = {addOperand(*model, output, Lifetime::Output)};
+  model->operations.push_back(std::move(operation));
   return model;
 }
 

@@ -24,4 +24,13 @@ Case convolutionCase(const Operand& tensor, uint32_t lanes = 1, uint32_t shift =
 // true, the fused activation is a third input.
 std::shared_ptr<ModelDraft> additionModel(const Operand& tensor, bool takesActivation = false);
 
+// These return a constant: an INT32, and a TENSOR_INT32 of rank 1.
+Operand integerScalar(int32_t value);
+Operand integerList(const std::vector<int32_t>& values);
+
+// Returns a model of one operation, which reads the model's input and then the constants.
+std::shared_ptr<ModelDraft> singleOperationModel(OperationType type, const Operand& input,
+                                                 const std::vector<Operand>& constants,
+                                                 const Operand& output);
+
 }  // namespace nnsl::conformance

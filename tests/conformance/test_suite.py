@@ -54,6 +54,8 @@ FAULTS = [
     ("MemoryDomainCopyTest", "guesses open shapes", "bytes into a memory of"),
     ("MemoryDomainExecutionTest", "ignores bad requests", "an input and an output gives NO_ERROR"),
     ("MemoryDomainExecutionTest", "blames the request", "than its memory gives BAD_DATA"),
+    ("ApiValidationTest", "refuses oem types", "Model_addOperand returned BAD_DATA"),
+    ("ApiValidationTest", "hides short buffers", "with a wrong batch size is computed"),
     ("NeuralNetworksAidlTest", "has no performance", "not above 0"),
 ]
 

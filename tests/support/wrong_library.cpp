@@ -158,6 +158,11 @@ void breakRule(const std::string& fault, Table& table) {
       return models == 1 && data == 0 ? 0 : kBadData;
     };
   }
+  if (fault == "refuses oem types") {
+    table.Model_addOperand = [](Model* model, const OperandType* type) {
+      return type->type >= nnsl::kOperandTypeCount ? kBadData : real.Model_addOperand(model, type);
+    };
+  }
   if (fault == "has no performance") {
     table.Device_getPerformanceInfo = [](const Device*, int32_t, Performance* performance) {
       *performance = {};
