@@ -72,7 +72,8 @@ class BoardTarget(Target):
     `service` is the service that nnsl has deployed there, or None. With `own_drivers` it is always
     None, so that the binary reaches the board's declared drivers over binder. `instances` names the
     AIDL instances that run. `properties` are set through the journal, from which the caller
-    restores them. Raises BoardError if a service is in a state that would spoil the results.
+    restores them. Raises BoardError if a service is in a state that would spoil the results. With
+    `direct`, the binary loads its library itself, and no service on the board matters.
     """
 
     def __init__(
@@ -84,6 +85,7 @@ class BoardTarget(Target):
         properties: Mapping[str, str] | None = None,
         *,
         own_drivers: bool = False,
+        direct: bool = False,
     ) -> None:
         self._journal, self._board = journal, journal.board
         self._command, self._properties = [str(binary), *arguments], properties or {}
@@ -92,12 +94,13 @@ class BoardTarget(Target):
         self._files = self._board.paths.run / f"gtest-{secrets.token_hex(6)}"
         self._flags = f"{self._files}.flags"
         self._shell_record = self._board.paths.run / "test-process"
-        deployed = Service.deployed_on(self._board)
+        deployed = None if direct else Service.deployed_on(self._board)
+        may_use_hal = self._board.is_android and not direct
         self.service = None if own_drivers else deployed
         if self.service and self.service.needs_root:
             self._board.root()
         self.instances: list[str] = []
-        if self._board.is_android:
+        if may_use_hal:
             self.instances = served_instances(self._board)
             refuse_dummy_device(self._board)
         if self.service:
@@ -107,7 +110,7 @@ class BoardTarget(Target):
                 )
             self._trace, self.is_traced = self.service.trace, self.service.deployment.traces
         else:
-            image_trace = "" if deployed or not self._board.is_android else self._trace_of_image()
+            image_trace = "" if deployed or not may_use_hal else self._trace_of_image()
             self._trace, self.is_traced = image_trace or f"{self._files}.out", bool(image_trace)
         self._environment = {"NNSL_TRACE": self._trace, **(environment or {})}
         if self.service:

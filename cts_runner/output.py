@@ -8,7 +8,7 @@ from dataclasses import replace
 from cts_runner._audit import Audit, quoted
 from cts_runner._kept_output import DECLINED, MAX_OUTPUT_BYTES, KeptOutput
 from cts_runner._listing import listed_tests
-from cts_runner.proof import Witness
+from cts_runner.proof import NONE, Witness
 from cts_runner.results import Outcome, TestResult
 
 __all__ = ["MAX_OUTPUT_BYTES", "OutputReader", "is_disabled", "listed_tests"]
@@ -19,13 +19,15 @@ _EVENT = re.compile(
     rb"(?P<reset>\x1b\[m)?(?P<rest>[^\x1b\r\n]*)(?:\r?\n)?|(?P<record_end>\}\n)"
 )
 # A record holds few objects, so it starts at one of the last opening braces of its line.
-_MAX_BRACES_IN_A_RECORD = 8
+_MAX_BRACES_IN_A_RECORD = 16
 _COLOR, _COLOR_BYTES = re.compile(rb"\x1b\[0;3\dm"), 7
 _BEGINNING = re.compile(r"Running (\d+) tests? from ")
 _ENDING = re.compile(r"(?:, where .*?)?(?: \((\d+) ms\))?")
 _OUTCOMES = {b"OK": Outcome.PASSED, b"FAILED": Outcome.FAILED, b"SKIPPED": Outcome.SKIPPED}
 _TIMED_ENDING = re.compile(r"(.+?)(?:, where .*)? \((\d+) ms\)")
 _SUMMARY_OUTCOMES = {**_OUTCOMES, b"PASSED": Outcome.PASSED}
+# A random graph of CTS prints this for each device that declines it, and passes all the same.
+_GRAPH_DECLINED = re.compile(rb"SKIP: \S+ does not support the graph")
 _NOT_SPELLABLE = re.compile(r"[-:*?]")
 _FROM_BEST_TO_WORST = [Outcome.PASSED, Outcome.SKIPPED, Outcome.UNSUPPORTED, Outcome.FAILED]
 
@@ -253,8 +255,11 @@ class OutputReader:
         # These suites may return after their message without a skip, so gtest says it passed.
         if outcome in (Outcome.SKIPPED, Outcome.PASSED) and DECLINED.search(output):
             outcome = Outcome.UNSUPPORTED
+        device = self._witness.end_test()
+        if outcome is Outcome.PASSED and device == NONE and _GRAPH_DECLINED.search(output):
+            outcome = Outcome.UNSUPPORTED
         text = output.decode(errors="replace").strip()
-        self._previous = TestResult(name, outcome, seconds, text, self._witness.end_test())
+        self._previous = TestResult(name, outcome, seconds, text, device)
         self.running, self.since = None, time.monotonic()
         self._output.clear()
         return self._previous

@@ -18,6 +18,7 @@ UNVERIFIED = "unverified"  # there is no trace, as with another vendor's library
 FALLBACK = "+fallback"  # follows the name of a device that declined or failed a part
 
 _TRACE_VERSION = 1
+_REFERENCE_DEVICE = "nnapi-reference"
 _NOT_THE_DEVICES_FAULT = ("NO_ERROR", "OUTPUT_INSUFFICIENT_SIZE")
 
 
@@ -64,10 +65,14 @@ class Witness:
         elif start < self._end_before_test:
             # This work began before the test did, so it is not the test's own.
             self._is_ambiguous = True
+        elif device == _REFERENCE_DEVICE and not record.get("fallback"):
+            pass  # The test has named the runtime's CPU device, as CTS does to get expected values.
         elif not self._is_intended(event, str(record.get("result"))):
             self._declining.update(device.split(","))
         elif event == "execution":
-            self._executing.update(device.split(","))
+            # An error that the test asks for is found last by the runtime's CPU device.
+            spared = () if record.get("result") in _NOT_THE_DEVICES_FAULT else (_REFERENCE_DEVICE,)
+            self._executing.update(name for name in device.split(",") if name not in spared)
         return True
 
     def end_test(self) -> str:

@@ -10,10 +10,12 @@ import re
 _RULE_SUITES = r"""
     \w*ValidationTest\w*  ValidateModelTest  TensorRank\w+  Free  UpdatabilityTest
     WrapperTestModelFinish  Neural[Nn]etworks(Aidl|Hidl)Test  CompilationCaching(Security)?Test
-    MemoryDomain(Allocate|Copy|Execution)Test
+    MemoryDomain(Allocate|Copy|Execution)Test  OperandExtraParamsTest  UnspecifiedDimensionsTest
 """
 _CHECKS_RULES = re.compile(
     rf"(^|/)({'|'.join(_RULE_SUITES.split())})\.|^ControlFlowTest\.GetLoopTimeouts$"
+    # CTS has disabled these two random graphs, which still pass.
+    r"|/SingleOperationTest\.(CONV_2D_V1_2/40|DEPTHWISE_CONV_2D_V1_0/32)$"
     # VTS expects a fenced execution with an empty output to be refused before it starts.
     r"|/FencedComputeTest\..*_IDevice_.*(_zero_sized|_concat_quant8_signed_quant8_signed_[34]$)"
 )

@@ -27,6 +27,7 @@ IDENTITY_FACTS = (
     "mode",
     "device",
     "library_sha256",
+    "runtime_sha256",
     "service_sha256",
     "settings",
     "label",

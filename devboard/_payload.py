@@ -8,7 +8,7 @@ from devboard.board import Board
 from devboard.bundle import Bundle
 from devboard.errors import BundleError
 from devboard.files import BoardFile
-from devboard.layout import Mode
+from devboard.layout import Mode, runtime_folder
 from vintf import LinkerError
 from vintf.elf import HEXAGON, Elf, read_elf
 
@@ -66,8 +66,7 @@ def lay_out(
         delegate = paths.work / bundle.delegate.name
         files.append(BoardFile(delegate, bundle.delegate))
     if bundle.runtime:
-        # The work folder is on the search path of tests, where this would hide Android's own.
-        runtime = paths.work / ("runtime" if board.is_android else "") / bundle.runtime.name
+        runtime = runtime_folder(board) / bundle.runtime.name
         files.append(BoardFile(runtime, bundle.runtime))
     if is_hal:
         # The shell user may run nothing in /vendor/bin/hw, and lists devices with this copy.

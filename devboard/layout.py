@@ -28,6 +28,12 @@ RECORD = ANDROID_PATHS.record
 DATA_FOLDER = PurePosixPath("/data/vendor/nnsl")
 
 
+def runtime_folder(board: Board) -> PurePosixPath:
+    """Return the folder into which a deploy puts nnsl's libneuralnetworks.so."""
+    # The work folder is on the search path of tests, where the library would hide Android's own.
+    return board.paths.work / "runtime" if board.is_android else board.paths.work
+
+
 class _DamagedRecordError(BoardError):
     """The board has a record of a deployment that cannot be read."""
 

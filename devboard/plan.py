@@ -24,7 +24,9 @@ from vintf import FileTree, Instance, OverlayTree, nnapi_instance
 from vintf.init_rc import vendor_services
 from vintf.linker import GENERATED_CONFIG
 
-SOCKET_ADVICE = "`--mode socket` needs no root and no remount, but cannot run VTS or CTS"
+SOCKET_ADVICE = (
+    "`--mode socket` needs no root and no remount, but cannot run VTS, and runs CTS without a HAL"
+)
 
 _FIRST_LEVEL_WITH_AIDL = 31
 # A policy has lines of many kilobytes, which a diff shows as context.

@@ -23,6 +23,7 @@ _LABELS = {
     "device_version": "Device version",
     "npu": "NPU",
     "library_sha256": "Support library (SHA-256)",
+    "runtime_sha256": "libneuralnetworks.so (SHA-256)",
     "service_sha256": "Service (SHA-256)",
     "driver_sha256": "Driver (SHA-256)",
     "driver_files": "Driver files",
@@ -53,7 +54,7 @@ _LABELS = {
     "required_device": "Required device",
 }
 # These are for programs, or are shown in another form.
-_UNLISTED = ("started", "date", "run_id", "reproduce", "selection_sha256", "temporary")
+_UNLISTED = ("started", "date", "run_id", "reproduce", "selection_sha256", "temporary", "hal")
 _VALUES = {
     ("board", "this machine"): "A Linux computer, with no board",
     ("board", "virtual"): "A virtual board",
@@ -65,11 +66,13 @@ _VALUES = {
     ("mode", "hal"): "nnsl's HAL service, over binder",
     ("mode", "socket"): "nnsl's service, over a socket",
     ("mode", "local"): "Direct, with no service",
+    ("mode", "direct"): "Direct, in the test's own process; no HAL took part",
     ("filter", "*"): "All tests",
 }
 _CAVEATS = {
     ("board", "this machine"): "The tests ran on a Linux computer, not on a board.",
     ("board", "virtual"): "The board was virtual, not real hardware.",
+    ("mode", "direct"): "No HAL took part, and neither did Android's own NNAPI runtime.",
     ("npu", "simulated"): "The NPU was simulated, so a real chip may give other results and times.",
     ("npu", "none"): "No NPU took part.",
     ("npu", "unverified"): "It is not known whether the NPU was real or simulated.",

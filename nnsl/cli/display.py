@@ -128,6 +128,8 @@ def _summary(run: Run, out: Path) -> list[str]:
         lines += [
             f"Service: {facts.get('device')} ({facts.get('device_version')}), {facts['service']}"
         ]
+    elif "hal" in facts:
+        lines += [f"Direct: {facts.get('device')} ({facts.get('device_version')}); {facts['hal']}"]
     if build := _build(facts):
         lines += [f"Build: {build}"]
     if "shard" in facts and run.is_green:

@@ -75,7 +75,7 @@ Subset = Annotated[
     str | None,
     Option(
         "--subset",
-        help="A subset that nnsl.toml names.",
+        help="smoke, quantized, validation, or a subset that nnsl.toml names.",
         callback=overriding("filter", "operations", "types"),
     ),
 ]

@@ -91,18 +91,33 @@ def test(
         bool, Option("--driver", help="Test the board's own NNAPI drivers, over binder.")
     ] = False,
     instances: Annotated[
-        Words, Option("--device", help="Run only the tests of this AIDL instance; may repeat.")
+        Words,
+        Option(
+            "--device",
+            help="Test only this AIDL instance, or with --direct this device; may repeat.",
+        ),
     ] = None,
     bundle: Annotated[
-        Path | None, Option(help="Take BINARY from this folder, which `nnsl build` made.")
+        Path | None, Option(help="A folder from `nnsl build`, for BINARY and for --direct.")
     ] = None,
     label: options.Label = None,
     power_cycle: options.PowerCycle = None,
+    direct: Annotated[
+        bool,
+        Option(
+            "--direct",
+            help="Use nnsl's libneuralnetworks.so and no HAL. Without -s, run here.",
+            callback=options.overriding("driver"),
+        ),
+    ] = False,
+    library: Annotated[
+        Path | None, Option(help="With --direct, the support library to test in place of nnsl's.")
+    ] = None,
 ) -> None:
     """Run a gtest binary on boards, or on this machine."""
     if local and serials:
         raise InputError("--local and -s both say where to run; give only one of them")
-    if bundle:
+    if bundle and not (direct and binary.is_file()):
         binary = Bundle.load(bundle).conformance.parent / binary
     selection = selection_of(filter, subset)
     selection = Selection(
@@ -126,7 +141,11 @@ def test(
         own_drivers=driver,
         instances=instances or (),
         label=label,
+        direct=direct,
+        library=library,
+        bundle=bundle if direct else None,
     )
+    is_here = local or (direct and not serials)
     with Display(as_json) as display:
-        run = run_locally(job, display) if local else run_on_boards(job, serials or (), display)
+        run = run_locally(job, display) if is_here else run_on_boards(job, serials or (), display)
     finish({out: run}, as_json)

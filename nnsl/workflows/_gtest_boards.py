@@ -10,6 +10,7 @@ from devboard.layout import Deployment, Mode, NpuKind
 from devboard.rollback import restore_properties
 from nnsl.errors import InputError
 from nnsl.workflows._build_facts import board_build
+from nnsl.workflows._gtest_direct import direct_on_board
 from nnsl.workflows._gtest_job import ANDROID_SUITES, TestJob
 from nnsl.workflows._gtest_placement import is_own_suite, place_binary, place_client
 
@@ -22,14 +23,45 @@ def board_target(job: TestJob, journal: Journal) -> Iterator[tuple[BoardTarget, 
 
     Any system property that the job sets is restored when the context ends.
     """
+    with (_direct_target if job.direct else _served_target)(job, journal) as (target, facts):
+        try:
+            info = journal.board.info()
+            place = {
+                "board": info.kind,
+                "serial": journal.board.name,
+                "fingerprint": info.fingerprint,
+                "abi": info.abis[0],
+            }
+            yield target, place | facts
+        finally:
+            with suppress(BoardError):
+                target.remove_files()
+
+
+@contextmanager
+def _direct_target(job: TestJob, journal: Journal) -> Iterator[tuple[BoardTarget, dict[str, str]]]:
+    direct = direct_on_board(job, journal)
+    path, sha256 = place_binary(job.binary, journal, for_driver=False)
+    target = BoardTarget(journal, path, direct.arguments, direct.environment, direct=True)
+    target.is_traced = direct.is_traced
+    build = board_build(journal.board, direct.deployment, ())
+    build.pop("service_sha256", None)
+    yield target, {"suite_sha256": sha256, **direct.facts, **build}
+
+
+@contextmanager
+def _served_target(job: TestJob, journal: Journal) -> Iterator[tuple[BoardTarget, dict[str, str]]]:
     board = journal.board
+    advice = "; --direct runs it without a HAL" if job.suite == "CTS" else ""
     if not board.is_android and (job.own_drivers or job.suite in ANDROID_SUITES.values()):
         needs_binder = "--driver" if job.own_drivers else job.suite
-        raise InputError(f"{needs_binder} needs Android's binder, and {board.name} runs Linux")
+        raise InputError(
+            f"{needs_binder} needs Android's binder, and {board.name} runs Linux{advice}"
+        )
     deployment = None if job.own_drivers else Deployment.read(board)
     if job.suite in ANDROID_SUITES.values() and deployment and deployment.mode is Mode.SOCKET:
         raise InputError(
-            f"{job.suite} speaks binder, and {board.serial} has the service in socket mode"
+            f"{job.suite} speaks binder, and {board.serial} has the service in socket mode{advice}"
         )
     restore_properties(journal)  # A run that was killed may have left some set.
     path, sha256 = place_binary(job.binary, journal, for_driver=job.own_drivers)
@@ -39,24 +71,12 @@ def board_target(job: TestJob, journal: Journal) -> Iterator[tuple[BoardTarget, 
         target = BoardTarget(
             journal, path, job.arguments, environment, properties, own_drivers=job.own_drivers
         )
-        info = board.info()
-        facts = {
-            "suite_sha256": sha256,
-            "board": info.kind,
-            "serial": board.name,
-            "fingerprint": info.fingerprint,
-            "abi": info.abis[0],
-            "mode": "not deployed by nnsl",
-        }
+        facts = {"suite_sha256": sha256, "mode": "not deployed by nnsl"}
         if deployment:
             facts |= _service_facts(deployment)
         elif job.own_drivers:
             facts |= _driver_facts(job, journal, target)
-        try:
-            yield target, facts | board_build(board, deployment, job.arguments)
-        finally:
-            with suppress(BoardError):
-                target.remove_files()
+        yield target, facts | board_build(board, deployment, job.arguments)
     finally:
         # If the board is gone, the journal keeps the properties for the next run to restore.
         with suppress(BoardError):

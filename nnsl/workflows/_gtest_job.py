@@ -31,6 +31,10 @@ class TestJob:
     With `own_drivers`, the boards' own NNAPI drivers are tested over binder, and any deployment is
     ignored. `instances` keeps only the tests of those AIDL instances. `label` is the user's
     own name for the build, such as a commit.
+
+    With `direct`, no HAL takes part: the binary gets nnsl's libneuralnetworks.so, and `instances`
+    names the devices that it offers. These are nnsl's own, or those of the support library
+    `library`. `bundle` supplies the binaries in place of this installation or a deployment.
     """
 
     __test__ = False  # for pytest, which collects classes by this name
@@ -49,6 +53,9 @@ class TestJob:
     own_drivers: bool = False
     instances: Sequence[str] = ()
     label: str | None = None
+    direct: bool = False
+    library: Path | None = None
+    bundle: Path | None = None
 
     @property
     def suite(self) -> str:
@@ -62,6 +69,7 @@ class TestJob:
 def check_job(job: TestJob) -> None:
     """Raise InputError for all that is wrong with a job and shows without running anything."""
     check_choices(job.selection.operations, job.selection.types)
+    _check_direct(job)
     if job.shard and not 1 <= job.shard[0] <= job.shard[1] <= MAX_SHARDS:
         raise InputError(f"a shard is I/N with I from 1 to N, and N up to {MAX_SHARDS:,}")
     if job.resume and not (job.out / LOG_NAME).exists():
@@ -77,6 +85,15 @@ def read_baseline(job: TestJob) -> Baseline | None:
     if job.baseline and job.updates_baseline and not job.baseline.exists():
         return Baseline.empty(job.suite)
     return Baseline.read(job.baseline, job.suite) if job.baseline else None
+
+
+def _check_direct(job: TestJob) -> None:
+    if job.library and not job.direct:
+        raise InputError("--library needs --direct; to test it behind a service, deploy it first")
+    if job.direct and job.own_drivers:
+        raise InputError("--driver tests a board's HAL, so it does not go with --direct")
+    if job.direct and job.suite == "VTS":
+        raise InputError("VTS tests a HAL over binder, so it cannot run with --direct")
 
 
 def _check_writable_baseline(job: TestJob) -> None:

@@ -35,7 +35,7 @@ def place_binary(binary: Path, journal: Journal, *, for_driver: bool) -> tuple[P
         is_own_suite(binary) and not for_driver and file_states(board, [paths.client])[0]
     )
     path = paths.conformance if is_beside_deployment else paths.tests / binary.name
-    return path, _install(BoardFile(path, binary, 0o755), journal)
+    return path, install(BoardFile(path, binary, 0o755), journal)
 
 
 def place_client(suite: Path, journal: Journal) -> DeviceListing:
@@ -47,12 +47,13 @@ def place_client(suite: Path, journal: Journal) -> DeviceListing:
                 f"testing a board's own driver needs {file}: name the {CONFORMANCE.name} "
                 "in a bundle's bin folder, or pass --bundle"
             )
-        _install(BoardFile(TESTS_FOLDER / file.name, file, 0o755), journal)
+        install(BoardFile(TESTS_FOLDER / file.name, file, 0o755), journal)
     transport = journal.board.transport
     return list_devices(transport, TESTS_FOLDER / _SERVICE_NAME, TESTS_FOLDER / CLIENT.name)
 
 
-def _install(file: BoardFile, journal: Journal) -> str:
+def install(file: BoardFile, journal: Journal) -> str:
+    """Push a file unless the board has it already, and return its SHA-256."""
     state = file.state()
     found = file_states(journal.board, [file.path])[0]
     if not found or (found.sha256, found.mode) != (state.sha256, state.mode):

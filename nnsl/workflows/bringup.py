@@ -30,7 +30,7 @@ class Bringup:
 
     It runs `android_suites`, which are the binaries of VTS and CTS, or else nnsl's own suite, with
     `cases` in place of its built-in cases if that is given. `tests` says how they run; its `binary`
-    and `arguments` are ignored.
+    and `arguments` are ignored. In socket mode and on Linux, CTS runs directly on the library.
     """
 
     serial: str | None = None
@@ -47,10 +47,8 @@ def bring_up(job: Bringup, progress: Progress | None = None) -> dict[Path, Run]:
     """
     progress = progress or Progress()
     cases = _case_files(job.cases)
-    if job.android_suites and (job.serial or "").startswith(SSH_SCHEME):
-        raise InputError(f"VTS and CTS need Android, and {job.serial} is a Linux board")
-    if job.android_suites and job.deploy.mode is Mode.SOCKET:
-        raise InputError("VTS and CTS speak binder, so they need hal mode")
+    if _has_no_hal(job) and any(each.suite == "VTS" for each in _suite_jobs(job)):
+        raise InputError("VTS speaks binder, so it needs Android and hal mode")
     if missing := [path for path in job.android_suites if not path.is_file()]:
         raise InputError(f"there is no file {missing[0]}")
     if job.android_suites and cases:
@@ -78,13 +76,18 @@ def bring_up(job: Bringup, progress: Progress | None = None) -> dict[Path, Run]:
         return runs
 
 
+def _has_no_hal(job: Bringup) -> bool:
+    return job.deploy.mode is Mode.SOCKET or (job.serial or "").startswith(SSH_SCHEME)
+
+
 def _suite_jobs(job: Bringup) -> list[TestJob]:
     """Return a job for each suite. Until there is a bundle, our own is known only by its name."""
+    tests = replace(job.tests, direct=bool(job.android_suites) and _has_no_hal(job))
     if len(job.android_suites) > 1:
-        out = job.tests.out
-        return [replace(job.tests, binary=each, out=out / each.name) for each in job.android_suites]
+        out = tests.out
+        return [replace(tests, binary=each, out=out / each.name) for each in job.android_suites]
     (binary,) = job.android_suites or [Path(CONFORMANCE.name)]
-    return [replace(job.tests, binary=binary)]
+    return [replace(tests, binary=binary)]
 
 
 def _diagnose(journal: Journal, text: str, progress: Progress) -> None:
@@ -103,6 +106,11 @@ def _deploy_and_test(
         raise InputError(
             f"{job.deploy.bundle} is from before nnsl's own suite spoke binder: make it again with "
             "`nnsl build`, pass --vts or --cts, or use --mode socket"
+        )
+    if job.android_suites and _has_no_hal(job) and not bundle.runtime:
+        raise InputError(
+            f"{job.deploy.bundle} has no libneuralnetworks.so, which CTS needs without a HAL: make "
+            "it again with `nnsl build`"
         )
     deployed = job.deploy.carry_out(journal, progress)
     # On Linux these are the only ways in. Android's apps find the service by themselves.

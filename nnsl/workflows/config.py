@@ -20,6 +20,26 @@ class Selection:
     types: list[str] = field(default_factory=list)
 
 
+# One common model of each kind, by its names in AOSP's suites and in nnsl's.
+_SMOKE_MODELS = """
+    add add_quant8 reshape reshape_quant8 conv_float conv_2d conv_quant8 conv_2d_quant8
+    depthwise_conv2d_quant8 depthwise_conv_2d_quant8 fully_connected_quant8
+    max_pool_quant8_1 max_pool_2d_quant8 softmax_quant8_1 softmax_quant8
+    concat_quant8_1 concatenation_quant8
+"""
+_SMOKE_PATTERNS = (
+    "TrivialTest.*",
+    "*/NeuralNetworksAidlTest.*",
+    *(f"*/GeneratedTest*{name}" for name in _SMOKE_MODELS.split()),
+)
+# Each selects tests in VTS, CTS, AOSP's suite for support libraries and nnsl's suite.
+BUILT_IN_SUBSETS = {
+    "smoke": Selection(":".join(_SMOKE_PATTERNS)),
+    "quantized": Selection("TestGenerated/*-*Validation*", types=["uint8", "int8", "per-channel"]),
+    "validation": Selection("*Validat*.*"),
+}
+
+
 def read_table(name: str, path: Path = CONFIG) -> dict[str, Any]:
     """Return one table of the file, which need not exist."""
     try:
@@ -36,10 +56,15 @@ def read_table(name: str, path: Path = CONFIG) -> dict[str, Any]:
 
 
 def read_subset(name: str, path: Path = CONFIG) -> Selection:
-    """Return the selection of tests that the file's [subsets] table gives a name to."""
+    """Return the selection of that name in the file's [subsets], or else a built-in one."""
     subsets = read_table("subsets", path)
+    if name not in subsets and name in BUILT_IN_SUBSETS:
+        return BUILT_IN_SUBSETS[name]
     if name not in subsets:
-        raise InputError(f"{path} has no subset {name!r}; it has {', '.join(subsets) or 'none'}")
+        raise InputError(
+            f"{path} has no subset {name!r}; it has {', '.join(subsets) or 'none'}, "
+            f"and {', '.join(BUILT_IN_SUBSETS)} are built in"
+        )
     fields = subsets[name] if isinstance(subsets[name], dict) else {"filter": subsets[name]}
     for key, value in fields.items():
         if not _is_field_of_subset(key, value):

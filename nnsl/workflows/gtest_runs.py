@@ -32,6 +32,7 @@ from nnsl.errors import InputError
 from nnsl.progress import Progress
 from nnsl.workflows._build_facts import local_build
 from nnsl.workflows._gtest_boards import board_target
+from nnsl.workflows._gtest_direct import direct_here
 from nnsl.workflows._gtest_job import (
     RUN_FILES,
     SERVICE_LOG_NAME,
@@ -77,14 +78,21 @@ def run_locally(job: TestJob, progress: Progress | None = None) -> Run:
     """Run a job on this machine, write its reports, and return its results."""
     if not job.binary.is_file() or not os.access(job.binary, os.X_OK):
         raise InputError(f"{job.binary} is not a program")
-    if job.own_drivers or job.instances:
+    if (job.own_drivers or job.instances) and not job.direct:
         raise InputError("--driver and --device are for a board, so they do not go with --local")
     with locked_folder(job.out):
         check_job(job)
         facts = {"suite_sha256": file_sha256(job.binary), "board": "this machine", "mode": "local"}
-        target = LocalTarget(job.binary, job.arguments)
-        places = {target.name: facts | local_build(job.arguments)}
-        return _run(job, [target], places, progress or Progress())
+        if job.direct:
+            direct = direct_here(job)
+            target = LocalTarget(job.binary, direct.arguments, direct.environment)
+            target.is_traced = direct.is_traced
+            named = ["--library", direct.deployment.library, "--device", direct.facts["device"]]
+            facts |= local_build(named) | dict(direct.facts)
+        else:
+            target = LocalTarget(job.binary, job.arguments)
+            facts |= local_build(job.arguments)
+        return _run(job, [target], {target.name: facts}, progress or Progress())
 
 
 def run_on_boards(job: TestJob, boards: Sequence[str], progress: Progress | None = None) -> Run:
@@ -203,7 +211,7 @@ def _report(
 def _narrowed(job: TestJob, target: Target, names: list[str]) -> list[str]:
     """Return those of the filter's tests that are for the job's instances, operations and types."""
     selection = job.selection
-    if job.instances and isinstance(target, BoardTarget):
+    if job.instances and not job.direct and isinstance(target, BoardTarget):
         names = _of_wanted_instances(job, target, names)
     if not (names := picked(names, selection.operations, selection.types)):
         wanted = " ".join([*selection.operations, *selection.types])
@@ -271,6 +279,10 @@ def _reproduction(job: TestJob, place: str) -> str:
     extra = [f"--arg={each}" for each in job.arguments]
     if job.own_drivers:
         extra.append("--driver")
+    if job.direct:
+        extra += ["--direct", *(f"--device={name}" for name in job.instances)]
+        named = {"--library": job.library, "--bundle": job.bundle}
+        extra += [f"{flag}={path}" for flag, path in named.items() if path]
     return shlex.join(["nnsl", "test", str(job.binary), *where, *required, *extra])
 
 

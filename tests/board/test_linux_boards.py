@@ -147,7 +147,7 @@ def test_what_needs_android_or_consent_is_refused(start_linux, run_nnsl, tmp_pat
         ("deploy", "--device", "nnsl-cpu"): "--yes agrees to the plan",
         ("deploy", "--mode", "hal"): "hal mode needs Android",
         ("deploy", "--yes", "--permissive"): "runs Linux",
-        ("bringup", "--vts", suite): "VTS and CTS need Android",
+        ("bringup", "--vts", "VtsHalNeuralnetworksTargetTest"): "it needs Android",
         ("test", suite, "--driver"): "--driver needs Android",
     }.items():
         done = run_nnsl(*words, "-s", linux.serial, cwd=tmp_path)

@@ -12,6 +12,7 @@ from checks.model_names import true_subjects
 from cts_runner.output import listed_tests
 from cts_runner.purposes import checks_rules
 from nnsl.importers.vectors import find_specs, read_spec
+from nnsl.workflows.config import BUILT_IN_SUBSETS
 from nnsl.workflows.gtest_names import check_choices, classify, picked
 from nnsl.workflows.model_names import subject_of_model
 
@@ -120,6 +121,19 @@ def test_the_manuals_filters_and_baselines_name_tests_that_the_real_suites_have(
     patterns = {each for line in filters for each in line.split(":")} | set(known)
     assert len(patterns) > 8
     assert [each for each in patterns if not matching(names, each)] == []
+
+
+@pytest.mark.parametrize("subset", BUILT_IN_SUBSETS)
+@pytest.mark.parametrize("listing", ["cts/list.txt", "vts/list-raw.txt"])
+def test_each_built_in_subset_selects_a_part_of_each_real_suite(recordings, subset, listing):
+    names = listed_tests((recordings / "suite-output" / listing).read_text())
+    selection = BUILT_IN_SUBSETS[subset]
+    wanted, _, unwanted = (each.split(":") for each in selection.filter.partition("-"))
+    chosen = {name for each in wanted for name in matching(names, each)}
+    chosen -= {name for each in unwanted for name in matching(names, each)}
+    chosen = picked(sorted(chosen), selection.operations, selection.types)
+    assert 0 < len(chosen) < len(names)
+    assert all("Validat" in name for name in chosen) == (subset == "validation")
 
 
 def test_vtss_fenced_tests_of_empty_outputs_need_not_execute(test_data):

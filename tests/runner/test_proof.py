@@ -40,6 +40,10 @@ MISSED = "execution npu MISSED_DEADLINE_TRANSIENT"
         ("ControlFlowTest.InfiniteLoop", [MISSED], "npu", True),
         ("TestGenerated/GeneratedValidationTests.Test/conv2d_v1_3_invalid_rank", [], "none", True),
         ("TestGenerated/FencedComputeTest.Test/add_v1_2_zero_sized", [], "none", False),
+        (GENERATED, ["execution nnapi-reference NO_ERROR", RAN], "npu", True),
+        (GENERATED, ["execution nnapi-reference NO_ERROR"], "none", False),
+        ("TestRandomGraph/SingleOperationTest.CONV_2D_V1_2/40", [], "none", True),
+        ("TestRandomGraph/SingleOperationTest.CONV_2D_V1_2/4", [], "none", False),
         ("Mine.ValidationTest", [], "none", False),
     ],
 )

@@ -27,6 +27,7 @@ _TYPES = {
     "uint64": c.c_uint64,
     "void": None,
 }
+SIGNATURES = {name: [_TYPES[each] for each in types] for name, *types in _DECLARED}
 Code = IntEnum(
     "Code",
     "OK OUT_OF_MEMORY INCOMPLETE UNEXPECTED_NULL BAD_DATA OP_FAILED BAD_STATE UNMAPPABLE "
@@ -63,8 +64,8 @@ class Table:
         self.raw = self.library.ANeuralNetworks_getSLDriverImpl()
         self.must = type("Checked", (), {})()
         # The table starts with its feature level, which takes the room of one pointer.
-        for slot, (name, *types) in enumerate(_DECLARED, 1):
-            setattr(self, name, c.CFUNCTYPE(*(_TYPES[each] for each in types))(self.raw[slot]))
+        for slot, (name, types) in enumerate(SIGNATURES.items(), 1):
+            setattr(self, name, c.CFUNCTYPE(*types)(self.raw[slot]))
             setattr(self.must, name, partial(self._checked, name))
 
     def _checked(self, name, *arguments):
