@@ -157,6 +157,56 @@ class _MatrixLayer(Layer):
         inputs += [self._input(batches, units * rank * memory), rank, self._pick(_NONE, _RELU)]
         return self._add_with_outputs("SVDF", inputs, 2)
 
+    def quantized_lstm(self) -> Operand:
+        batches, size, units = self._pick(1, 3), self._pick(3, 40), self._pick(4, 21, 64)
+        cell = TensorType.of("int16", (batches, units), 2**-11)
+        self.inputs.append(self._random.integers(-9000, 9000, cell.shape).astype(np.int16))
+        cell_state = self.model.input(cell)
+        if self._pick(True, False):
+            return self._lstm_of_16_bits(cell_state, size)
+        self._dtype = "int8"
+        width, has_input_gate = self._pick(units, 5), self._pick(True, True, False)
+        x, state = self._input(batches, size), self._input(batches, width)
+
+        def constant(code: OperandType, shape: tuple[int, ...], is_given: bool = True) -> Input:
+            is_bias, type = code == OperandType.TENSOR_INT32, TensorType(code, shape, 2**-11)
+            type = replace(type, scale=0) if is_bias else type
+            values = self._random.integers(-127, 128, shape) * (9 if is_bias else 1)
+            return self.model.constant(values, type) if is_given else self.model.omitted(type)
+
+        def gates(code: OperandType, *shape: int, are_given: bool = True) -> list[Input]:
+            return [
+                constant(code, shape, are_given and (has_input_gate or n > 0)) for n in range(4)
+            ]
+
+        weights, shorts = OperandType.TENSOR_QUANT8_SYMM, OperandType.TENSOR_QUANT16_SYMM
+        inputs = [x, *gates(weights, units, size), *gates(weights, units, width)]
+        inputs += gates(shorts, units, are_given=self._pick(True, False))[:3]
+        inputs += gates(OperandType.TENSOR_INT32, units)
+        inputs += [constant(weights, (width, units), width == 5)]
+        inputs += [constant(OperandType.TENSOR_INT32, (width,), width == 5), state, cell_state]
+        inputs += gates(shorts, units, are_given=self._pick(True, False))
+        inputs += [self._pick(0.0, 2.0), 0.0, *[2.0**-12] * 4, self._pick(0, -9), 1 / 128]
+        outputs = [state.type, cell, state.type]
+        first, *self.more_outputs = self.model.add("QUANTIZED_LSTM", inputs, outputs)
+        return first
+
+    def _lstm_of_16_bits(self, cell_state: Operand, size: int) -> Operand:
+        batches, units = cell_state.type.shape
+        types = [TensorType.of("uint8", (batches, each), 1 / 128, 128) for each in (size, units)]
+        self.inputs += [self._values(each) for each in types]
+        x, state = (self.model.input(each) for each in types)
+        weights = TensorType.of("uint8", (), 2**-8, self._pick(128, 100))
+        bias = replace(TensorType.of("int32"), scale=2**-15)
+        inputs = [x]
+        for depth in [size] * 4 + [units] * 4:
+            inputs += [self.model.constant(self._values(weights.reshaped((units, depth))), weights)]
+        inputs += [self.model.constant(self._random.integers(-999, 999, units), bias)] * 4
+        first, *self.more_outputs = self.model.add(
+            "QUANTIZED_16BIT_LSTM", [*inputs, cell_state, state], [cell_state.type, state.type]
+        )
+        return first
+
     def _add_with_outputs(self, name: str, inputs: list[Input], count: int) -> Operand:
         first, *self.more_outputs = self.model.add(name, inputs, [self._type()] * count)
         return first
@@ -220,6 +270,7 @@ _KINDS = (
     _MatrixLayer.bidirectional_lstm,
     _MatrixLayer.bidirectional_rnn,
     _MatrixLayer.svdf,
+    _MatrixLayer.quantized_lstm,
 )
 
 

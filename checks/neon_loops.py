@@ -1,35 +1,52 @@
-"""Estimate the throughput of the NEON inner loops with llvm-mca. Nothing is run or measured.
+"""Estimate the throughput of the matrix engine's NEON loops with llvm-mca. Nothing is measured.
 
-Run `python -m checks.neon_loops`. It needs aarch64-linux-gnu-g++, and llvm-mca or $LLVM_MCA.
+Run `python -m checks.neon_loops`. It needs aarch64-linux-gnu-g++, and llvm-mca or $LLVM_MCA, from
+LLVM 17 or later. `-v` also prints each loop.
 """
 
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 _SL = Path(__file__).parents[1] / "sl"
-# The Cortex-A53 has no dot product instruction. LLVM models the Cortex-A76 with the older A57's
-# timings. From LLVM 17 on, the Neoverse N1, which is nearly the same core, has the right ones.
+_FLOAT_LOOPS = {
+    "Product, float32": r"multiplyTile<.*, float, 4",
+    "Depthwise 3x3, float32": r"convolvePixels<.*, float, 3ul, 8ul, 2",
+    "Depthwise, strided, float32": r"convolvePixels<.*, float, 0ul, 8ul, 2",
+}
+_BYTE_LOOPS = {
+    "Product, 8 bits": r"multiplyTile<.*, unsigned char, 4",
+    "Depthwise 3x3, 8 bits": r"convolvePixels<.*, unsigned char, 3ul, 8ul, 2",
+    "Depthwise, strided, 8 bits": r"convolvePixels<.*, unsigned char, 0ul, 8ul, 2",
+}
+# Each file has an architecture, cores and loops. LLVM models the Cortex-A76 with the older
+# A57's timings. The Neoverse N1, which is nearly the same core, has the right ones, and so has the
+# N2 for the Cortex-A710.
 _BUILDS = {
-    "neon": ("armv8-a", ["cortex-a53", "cortex-a76", "neoverse-n1"]),
-    "neon_dot": ("armv8.2-a+dotprod", ["cortex-a76", "neoverse-n1"]),
+    "neon": ("armv8-a", ["cortex-a53", "neoverse-n1"], _FLOAT_LOOPS | _BYTE_LOOPS),
+    "neon_dot": ("armv8.2-a+dotprod", ["cortex-a55", "neoverse-n1", "neoverse-n2"], _BYTE_LOOPS),
+    "neon_i8mm": (
+        "armv8.2-a+dotprod+i8mm",
+        ["neoverse-n2"],
+        {"Product, 8 bits": r"multiplyTileByPairs<4"},
+    ),
+    "neon_half": (
+        "armv8.2-a+fp16",
+        ["cortex-a55", "neoverse-n1"],
+        {"Product, float16": r"multiplyHalfTile<2"},
+    ),
 }
-_LOOPS = {
-    "product, float32": r"multiplyTile<.*, float, 4",
-    "product, 8 bits": r"multiplyTile<.*, unsigned char, 4ul, false",
-    "depthwise, float32": r"depthwiseLines<.*, float>",
-    "depthwise, 8 bits": r"depthwiseQuads<|depthwiseLines<.*, unsigned char>",
-}
-# The multiplications that each vector instruction does.
-_PRODUCTS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16}
+# The multiplications that each vector instruction does, with 32-bit sums.
+_PRODUCTS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16, "smmla": 32}
 
 
 def functions(isa: str, architecture: str) -> dict[str, list[str]]:
-    """Compile one instruction set's kernels, and return each function's assembly by its name."""
+    """Compile one instruction set's loops, and return each function's assembly by its name."""
     flags = ["-std=c++17", "-O3", "-ffp-contract=off", f"-march={architecture}", f"-I{_SL}"]
-    source = _SL / f"backends/cpu/tuned/isa/{isa}.cpp"
+    source = _SL / f"backends/cpu/tuned/matrix/isa/{isa}.cpp"
     command = ["aarch64-linux-gnu-g++", *flags, "-S", str(source), "-o", "-"]
     text = subprocess.check_output(["c++filt"], input=subprocess.check_output(command)).decode()
     found = re.findall(r"^([^.\s].*):\n((?:.*\n)*?)\t\.cfi_endproc", text, re.M)
@@ -48,7 +65,10 @@ def loops(lines: list[str]) -> Iterator[list[str]]:
 
 def products(loop: list[str]) -> int:
     """Return the number of multiplications in one iteration of a loop."""
-    return sum(_PRODUCTS.get(line.split()[0], 0) for line in loop)
+    return sum(
+        _PRODUCTS.get(line.split()[0], 0) * (2 if re.match(r"\tfmla\tv\d+\.8h", line) else 1)
+        for line in loop
+    )
 
 
 def cycles(loop: list[str], core: str) -> float:
@@ -62,9 +82,9 @@ def cycles(loop: list[str], core: str) -> float:
 def main() -> None:
     """Print a table with the densest loop of each kernel."""
     print("| Loop | Set | Instructions | On the stack | Multiplications a cycle |")
-    for isa, (architecture, cores) in _BUILDS.items():
+    for isa, (architecture, cores, patterns) in _BUILDS.items():
         compiled = functions(isa, architecture)
-        for title, pattern in _LOOPS.items():
+        for title, pattern in patterns.items():
             bodies = [body for name, body in compiled.items() if re.search(pattern, name)]
             candidates = [loop for body in bodies for loop in loops(body) if products(loop) >= 36]
             loop = max(candidates, key=lambda each: products(each) / len(each))
@@ -73,6 +93,8 @@ def main() -> None:
             )
             spills = sum("[sp" in line for line in loop)
             print(f"| {title} | {isa} | {len(loop)} | {spills} | {rates} |")
+            if "-v" in sys.argv:
+                print(*loop, sep="\n")
 
 
 if __name__ == "__main__":

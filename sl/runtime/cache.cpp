@@ -46,6 +46,13 @@ std::optional<CacheFiles> CacheFolder::open(const DeviceInfo& device) const {
     stem += digits;
   }
   CacheFiles files{token, {}, {}};
+  if (device.modelCacheFiles == 0 && !device.keepsOwnCache) {
+    // The device asks for no cache. If an earlier version of it left an entry, that is still
+    // opened, because rebuilding it frees its space.
+    UniqueFd old(::open(concat(stem, ".0").c_str(), O_RDWR | O_CLOEXEC));
+    if (old.valid()) files.model.push_back(std::move(old));
+    return files;
+  }
   for (uint32_t index = 0; index < device.modelCacheFiles + device.dataCacheFiles; ++index) {
     const std::string name = concat(stem, ".", index);
     UniqueFd file(::open(name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));

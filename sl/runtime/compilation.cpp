@@ -47,14 +47,15 @@ Reporter makeReporter(const CompileRequest& request, const Assignment& assignmen
 }
 
 // Returns the device whose kind of cache a compilation uses, or null if no device has any work. A
-// device that keeps its own cache comes first, since the runtime cannot save its programs.
+// device that keeps its own cache comes first, since the runtime cannot save its programs, and
+// one that asks for no cache comes last.
 const Device* findCachingDevice(const Devices& devices, const Assignment& assignment) {
   const Devices used = assignment.used();
   const Device* found = nullptr;
   for (const Device* device : devices) {
     if (!std::count(used.begin(), used.end(), device)) continue;
     if (device->info().keepsOwnCache) return device;
-    if (!found) found = device;
+    if (!found || found->info().modelCacheFiles == 0) found = device;
   }
   return found;
 }
@@ -148,7 +149,7 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
   if (isPassedOn) {
     options.cache = files ? &*files : nullptr;
     cacheUse_ = CacheUse::PassedOn;
-  } else if (files) {
+  } else if (files && !files->model.empty()) {
     entry.emplace(*files, *model_, request.devices, request.preference);
     auto restored = restore(*entry, model_, assignment, options);
     if (restored.ok()) {

@@ -60,12 +60,18 @@ FAULTS = [
 ]
 
 
+def _device_for(group):
+    """nnsl-cpu asks for no cache, so it skips the groups that test one."""
+    return "nnsl-ref" if "Caching" in group else "nnsl-cpu"
+
+
 @pytest.mark.parametrize(("group", "fault", "message"), FAULTS)
 def test_each_group_fails_a_wrong_library(conformance, wrong_library, group, fault, message):
     def run(name):
         return conformance(
             f"--gtest_filter=*/{group}.*",
             library=wrong_library,
+            device=_device_for(group),
             FAULT=name,
             REAL_LIBRARY=binary_path("library"),
         )
@@ -90,6 +96,7 @@ def test_a_choice_that_the_hal_allows_fails_nothing(
     done = conformance(
         f"--gtest_filter={filter}",
         library=wrong_library,
+        device=_device_for(filter),
         FAULT=choice,
         REAL_LIBRARY=binary_path("library"),
     )

@@ -19,7 +19,7 @@ def compile_and_run(tmp_path, monkeypatch):
     # A copy is loaded afresh, so it reads the setting.
     library = nnsl.SupportLibrary(shutil.copy(binary_path("library"), tmp_path))
 
-    def run(factor, device="nnsl-cpu"):
+    def run(factor, device="nnsl-ref"):
         model = nnsl.Model()
         x = model.input(nnsl.TensorType.of("uint8", [1, 40], 1.0))
         weights = model.constant(np.eye(40) * factor, nnsl.TensorType.of("uint8", scale=1.0))
@@ -36,8 +36,13 @@ def compile_and_run(tmp_path, monkeypatch):
     return run
 
 
-def test_the_second_compilation_is_a_hit(compile_and_run, device):
-    assert [compile_and_run(factor, device) for factor in (2, 2, 3)] == ["miss", "hit", "miss"]
+def test_the_second_compilation_is_a_hit(compile_and_run):
+    assert [compile_and_run(factor) for factor in (2, 2, 3)] == ["miss", "hit", "miss"]
+
+
+def test_a_device_that_asks_for_no_cache_writes_none(compile_and_run, tmp_path):
+    assert [compile_and_run(2, "nnsl-cpu") for _ in range(2)] == ["none", "none"]
+    assert not any(tmp_path.glob("cache/*"))
 
 
 @pytest.mark.parametrize(
@@ -50,11 +55,11 @@ def test_the_second_compilation_is_a_hit(compile_and_run, device):
     ],
     ids=["short", "long", "altered", "newer"],
 )
-def test_a_damaged_entry_is_rebuilt(compile_and_run, tmp_path, device, damage):
-    compile_and_run(2, device)
+def test_a_damaged_entry_is_rebuilt(compile_and_run, tmp_path, damage):
+    compile_and_run(2)
     (entry,) = (tmp_path / "cache").iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
-    assert [compile_and_run(2, device), compile_and_run(2, device)] == ["rebuilt", "hit"]
+    assert [compile_and_run(2), compile_and_run(2)] == ["rebuilt", "hit"]
 
 
 def test_another_models_entry_under_the_same_token_is_not_used(compile_and_run, tmp_path):

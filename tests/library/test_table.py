@@ -53,7 +53,7 @@ def test_what_the_shim_reads_at_start_is_always_written(sl):
     device = sl.get("getDevice", 0)
     counts = c.c_uint32(77), c.c_uint32(77)
     sl.must.Device_getNumberOfCacheFilesNeeded(device, *map(c.byref, counts))
-    assert [count.value for count in counts] == [1, 0]
+    assert [count.value for count in counts] == [0, 0]
     assert sl.get("Device_getVendorExtensionCount", device, kind=c.c_uint32) == 0
     assert sl.get("Device_getExtensionSupport", device, b"com.example", kind=c.c_bool) is False
     for kind, code in ((0, Code.OK), (3, Code.OK), (4, Code.BAD_DATA)):

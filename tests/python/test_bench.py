@@ -181,7 +181,7 @@ def test_each_operation_is_timed_within_its_run(run_nnsl, models, tmp_path, requ
     trace = tmp_path / "trace.json"
     done = run_nnsl("bench", models / MODEL, "--runs", 7, "--json", "--trace", trace, *place)
     found = json.loads(done.stdout)
-    assert len(found["run_seconds"]) == 7 and found["cached"]["compile"] > 0
+    assert len(found["run_seconds"]) == 7 and found["cached"] is None
     assert found["percentiles"]["p50"] == sorted(found["run_seconds"])[3]
     types = [each["type"] for each in found["operations"]]
     assert (types.count("CONV_2D"), types.count("DEPTHWISE_CONV_2D")) == (15, 13)

@@ -27,7 +27,7 @@ def start_service(folder, monkeypatch):
             process.kill()
             process.wait()
 
-    def start(mode="hal", *arguments, **environment):
+    def start(mode="hal", *arguments, device="nnsl-cpu", **environment):
         stop()
         if mode == "hal":
             address = folder / "cpu.binder"
@@ -39,7 +39,7 @@ def start_service(folder, monkeypatch):
             monkeypatch.setenv("NNSL_SOCKET", str(address))
         settings = {"NNSL_LOG": "0", "NNSL_DEVICES": "nnsl-cpu,nnsl-ref"} | environment
         process = subprocess.Popen(
-            [*SERVICE, "--mode", mode, "--device", "nnsl-cpu=cpu", *arguments],
+            [*SERVICE, "--mode", mode, "--device", f"{device}=cpu", *arguments],
             env=os.environ | {name: str(value) for name, value in settings.items()},
         )
         started.append(process)

@@ -421,7 +421,10 @@ class TestCache:
 
     @pytest.fixture
     def start(self, connect, folder):
-        return lambda *arguments: connect(*arguments, NNSL_TRACE=folder / "trace")
+        # nnsl-cpu asks for no cache.
+        return lambda *arguments: connect(
+            *arguments, device="nnsl-ref", NNSL_TRACE=folder / "trace"
+        )
 
     def test_no_changed_byte_reaches_the_library(self, start, use_cache, folder):
         device, file = start(), folder / "cache"

@@ -101,7 +101,8 @@ class KernelChooser {
       if (appendToProducer(graph, position)) return;
       step.tuned = tuner_.tuneChain(graph);
     } else if (step.isPlain) {
-      step.tuned = tuner_.tune(schedule_.operandsOf(step), weights_);
+      step.tuned =
+          tuner_.tune(schedule_.operandsOf(step), weights_, schedule_.model().draft().relaxed);
       releasePackedConstants(step);
     }
     for (const uint32_t output : step.operation->outputs) writer_[output] = position;

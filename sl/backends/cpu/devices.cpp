@@ -15,6 +15,10 @@ class CpuDevice : public Device {
     // Android's runtime uses a device only if its figure is below 1, so it never picks nnsl-ref by
     // itself.
     info_.performance = tuner_ ? abi::Performance{0.9f, 0.9f} : abi::Performance{10, 10};
+    // Packing weights is quicker than reading and checking them from a file, so nnsl-cpu asks for
+    // no cache. nnsl-ref saves nothing, and keeps its file so that a cache can be tested without an
+    // NPU.
+    if (tuner_) info_.modelCacheFiles = 0;
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -24,10 +28,8 @@ class CpuDevice : public Device {
   }
 
   Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
-                                           const CompileOptions& options) const override {
-    auto program = std::make_unique<CpuProgram>(std::move(model), tuner_.get(), options.saved);
-    NNSL_CHECK(program->matchesSaved(), "the saved weights are another model's");
-    return program;
+                                           const CompileOptions&) const override {
+    return std::make_unique<CpuProgram>(std::move(model), tuner_.get());
   }
 
  private:

@@ -6,6 +6,10 @@
 
 namespace nnsl::cpu {
 
+// Gives a float layer the 8-bit constant itself, in place of weights that a DEQUANTIZE makes of it.
+// It must run before constants are folded.
+void keepByteWeights(Schedule& schedule);
+
 // Puts casts around the float16 operations whose tuned kernels take only float32.
 void computeInFloat32(Schedule& schedule);
 

@@ -33,13 +33,10 @@ InputShape shapeOf(const Argument& input) {
 
 }  // namespace
 
-Plan::Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> given,
-           Span<const uint8_t> saved)
-    : inputs(std::move(given)),
-      weights(saved),
-      schedule(model, inputs ? &*inputs : nullptr),
-      isUniversal(!tuner) {
+Plan::Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> given)
+    : inputs(std::move(given)), schedule(model, inputs ? &*inputs : nullptr), isUniversal(!tuner) {
   if (tuner) {
+    keepByteWeights(schedule);
     schedule.foldConstants(*tuner);
     const size_t tensorCount = schedule.tensors.size();
     computeInFloat32(schedule);
@@ -64,15 +61,10 @@ bool Plan::suits(const Request& request) const {
   return true;
 }
 
-CpuProgram::CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner,
-                       Span<const uint8_t> saved)
+CpuProgram::CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner)
     : model_(std::move(model)), tuner_(tuner) {
   if (!tuner || !hasOpenInputs(*model_))
-    usual_ = std::make_shared<Plan>(*model_, tuner, std::nullopt, saved);
-}
-
-std::vector<uint8_t> CpuProgram::save() const {
-  return usual_ ? usual_->weights.save() : std::vector<uint8_t>();
+    usual_ = std::make_shared<Plan>(*model_, tuner, std::nullopt);
 }
 
 std::shared_ptr<const Plan> CpuProgram::planFor(const Request& request) const {
@@ -87,8 +79,8 @@ std::shared_ptr<const Plan> CpuProgram::planFor(const Request& request) const {
   if (recent_.size() == kMaxRecentPlans) recent_.pop_back();
   std::vector<InputShape> inputs;
   for (const Argument& input : request.inputs) inputs.push_back(shapeOf(input));
-  return *recent_.insert(recent_.begin(), std::make_shared<Plan>(*model_, tuner_, std::move(inputs),
-                                                                 Span<const uint8_t>()));
+  return *recent_.insert(recent_.begin(),
+                         std::make_shared<Plan>(*model_, tuner_, std::move(inputs)));
 }
 
 }  // namespace nnsl::cpu

@@ -13,8 +13,7 @@ namespace nnsl::cpu {
 struct Plan {
   // Without a tuner, every operation runs unchanged on its reference kernel. With `inputs`, the
   // plan is only for executions that have those.
-  Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> inputs,
-       Span<const uint8_t> saved);
+  Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> inputs);
 
   bool suits(const Request& request) const;
 
@@ -30,11 +29,8 @@ struct Plan {
 // plan for each set of inputs when it first meets it.
 class CpuProgram : public Program {
  public:
-  // `saved` holds the packed weights from the cache, if there are any.
-  CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner, Span<const uint8_t> saved);
+  CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner);
   Result<std::unique_ptr<Runner>> createRunner() const override;
-  std::vector<uint8_t> save() const override;
-  bool matchesSaved() const { return !usual_ || usual_->weights.matchesSaved(); }
 
   const Model& model() const { return *model_; }
   const Tuner* tuner() const { return tuner_; }

@@ -108,8 +108,9 @@ bool Schedule::fold(const ScheduleStep& step, const Tuner& tuner) {
   if (op.outputCount() > 1 || op.out().count() > elements || op.type() == Op::RANDOM_MULTINOMIAL ||
       isModelInputOrOutput(output))
     return false;
-  WeightStore weights({});
-  const auto kernel = elements < kFewestToTune ? nullptr : tuner.tune(op, weights);
+  WeightStore weights;
+  const auto kernel =
+      elements < kFewestToTune ? nullptr : tuner.tune(op, weights, /*isRelaxed=*/false);
   AlignedBuffer value(op.out().byteSize());
   Workspace workspace;
   tensors[output].data = value.data();

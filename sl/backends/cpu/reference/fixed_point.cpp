@@ -1,8 +1,6 @@
 // The logistic function and tanh in 16-bit fixed point, built from an exponential and a reciprocal.
 #include "backends/cpu/reference/fixed_point.h"
 
-#include "backends/cpu/requantize.h"
-
 namespace nnsl::cpu {
 namespace {
 
@@ -48,15 +46,6 @@ int32_t twoOverOnePlus(int32_t x) {
 }
 
 }  // namespace
-
-int32_t saturateToInt16(int64_t value) { return std::clamp<int64_t>(value, INT16_MIN, INT16_MAX); }
-
-int32_t timesFraction(int32_t a, int32_t b) { return saturateToInt16((a * b + (1 << 14)) >> 15); }
-
-int32_t shiftBy(int32_t value, int bits) {
-  return bits < 0 ? roundingShiftRight(value, -bits)
-                  : saturateToInt16(value * (int64_t{1} << bits));
-}
 
 int32_t fixedLogistic(int32_t x, int integerBits) {
   if (x == 0) return fixed(0.5);

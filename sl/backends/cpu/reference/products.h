@@ -10,14 +10,29 @@
 
 namespace nnsl::cpu {
 
-template <typename T>
+// Reads a layer's 8-bit weights as the floats that DEQUANTIZE would make of them. No model can give
+// such weights to a float layer, but keepByteWeights() does.
+class DequantizedWeights {
+ public:
+  explicit DequantizedWeights(const Tensor& weights)
+      : weights_(weights), depth_(weights.count() / weights.shape[0]) {}
+  float operator[](size_t index) const {
+    return Quant8(weights_)[index] * weights_.scaleOf(index / depth_);
+  }
+
+ private:
+  const Tensor& weights_;
+  size_t depth_;
+};
+
+template <typename T, typename Right = const T*>
 class RealProducts {
  public:
   using Sum = float;
 
-  RealProducts(const KernelCall& call, const Tensor* bias, Activation activation)
+  RealProducts(const KernelCall& call, Right right, const Tensor* bias, Activation activation)
       : left_(call.in(0).read<T>()),
-        right_(call.in(1).read<T>()),
+        right_(right),
         bias_(bias ? bias->read<T>() : nullptr),
         output_(call.out().write<T>()),
         range_(realRange(activation)) {}
@@ -28,7 +43,9 @@ class RealProducts {
   }
 
  private:
-  const T *left_, *right_, *bias_;
+  const T* left_;
+  Right right_;
+  const T* bias_;
   T* output_;
   Range<float> range_;
 };
@@ -74,9 +91,12 @@ Result<void> withProducts(const KernelCall& call, const Tensor* bias, Activation
   if (isQuant8(call.in(0).type)) {
     kernel(QuantizedProducts(call, bias, activation));
   } else if (call.in(0).type == OperandType::TENSOR_FLOAT16) {
-    kernel(RealProducts<Half>(call, bias, activation));
+    kernel(RealProducts<Half>(call, call.in(1).read<Half>(), bias, activation));
+  } else if (elementSize(call.in(1).type) == 1) {
+    kernel(RealProducts<float, DequantizedWeights>(call, DequantizedWeights(call.in(1)), bias,
+                                                   activation));
   } else {
-    kernel(RealProducts<float>(call, bias, activation));
+    kernel(RealProducts<float>(call, call.in(1).read<float>(), bias, activation));
   }
   return {};
 }

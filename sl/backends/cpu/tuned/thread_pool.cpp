@@ -79,6 +79,8 @@ size_t ThreadPool::takeTasks(size_t thread) {
 }
 
 void ThreadPool::serve(size_t thread) {
+  // If this fails, because the cores have gone offline, the thread runs wherever it may.
+  if (cores_) sched_setaffinity(0, sizeof *cores_, &*cores_);
   const auto hasWork = [&] { return hasTasks(queues_[thread].untaken); };
   for (;;) {
     if (spinUntil(hasWork)) {

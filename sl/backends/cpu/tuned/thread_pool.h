@@ -1,10 +1,13 @@
 // The worker threads of the tuned kernels.
 #pragma once
 
+#include <sched.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace nnsl::cpu {
 
@@ -13,7 +16,9 @@ namespace nnsl::cpu {
 // stops. They never end, so a pool must never be destroyed.
 class ThreadPool {
  public:
-  explicit ThreadPool(size_t threads) : size_(threads), queues_(new TaskQueue[threads]) {}
+  // If `cores` is given, the pool's own threads run only there. The caller's thread is not moved.
+  ThreadPool(size_t threads, const std::optional<cpu_set_t>& cores)
+      : size_(threads), cores_(cores), queues_(new TaskQueue[threads]) {}
 
   // The number of threads, including the calling one.
   size_t size() const { return size_; }
@@ -52,6 +57,7 @@ class ThreadPool {
   [[noreturn]] void serve(size_t thread);
 
   const size_t size_;
+  const std::optional<cpu_set_t> cores_;
   const std::unique_ptr<TaskQueue[]> queues_;
   alignas(64) std::atomic<bool> isBusy_{false};
   bool hasThreads_ = false;

@@ -1,20 +1,21 @@
 // Chooses the instruction set and the number of threads, and the tuned kernel for each operation.
-#include <sched.h>
 #include <sys/auxv.h>
 
+#include "backends/cpu/tuned/cores.h"
 #include "backends/cpu/tuned/elements/kernels.h"
 #include "base/settings.h"
 
 namespace nnsl::cpu {
 namespace {
 
-// Beyond four, a phone's cores are usually its slow ones, and the others would wait for them.
+// Most layers of a mobile model are too small to keep more than four threads busy.
 constexpr int kMaxDefaultThreads = 4, kMaxThreads = 256;
 
 struct InstructionSet {
   const char* name;
   const ElementLoops* elements;
   const MatrixLoops* matrix;
+  const ProductLoops* halves = nullptr;
 };
 
 // Returns the instruction sets that this processor has, with the fastest last.
@@ -32,8 +33,14 @@ std::vector<InstructionSet> usableSets() {
     usable.push_back({"avx512-vnni", &kAvx512Elements, &kAvx512VnniMatrix});
 #elif defined(__aarch64__)
   usable.push_back({"neon", &kNeonElements, &kNeonMatrix});
-  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
-    usable.push_back({"neon-dot", &kNeonElements, &kNeonDotMatrix});
+  const unsigned long features = getauxval(AT_HWCAP);
+  if (!(features & HWCAP_ASIMDDP)) return usable;
+  const ProductLoops* halves = features & HWCAP_ASIMDHP ? &kNeonHalfProduct : nullptr;
+  usable.push_back({"neon-dot", &kNeonElements, &kNeonDotMatrix, halves});
+  // This is HWCAP2_I8MM, which older system headers lack.
+  constexpr unsigned long kHasI8mm = 1 << 13;
+  if (getauxval(AT_HWCAP2) & kHasI8mm)
+    usable.push_back({"neon-i8mm", &kNeonElements, &kNeonI8mmMatrix, halves});
 #endif
   return usable;
 }
@@ -50,16 +57,12 @@ Result<InstructionSet> chooseSet() {
   return badData(settings::kIsa.variable(), " is '", *wanted, "'; this processor runs ", names);
 }
 
-int defaultThreads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
-  return std::min(CPU_COUNT(&allowed), kMaxDefaultThreads);
-}
-
 class SimdTuner : public Tuner {
  public:
-  SimdTuner(const InstructionSet& set, size_t threads)
-      : name_(set.name), threads_(threads), machine_{*set.elements, threads_, *set.matrix} {}
+  SimdTuner(const InstructionSet& set, size_t threads, const std::optional<cpu_set_t>& cores)
+      : name_(set.name),
+        threads_(threads, cores),
+        machine_{*set.elements, threads_, *set.matrix, set.halves} {}
 
   std::string describe() const override { return name_; }
 
@@ -69,10 +72,11 @@ class SimdTuner : public Tuner {
                                      : OperandType::TENSOR_QUANT8_ASYMM;
   }
 
-  TunedKernelPtr tune(const Operands& op, WeightStore& weights) const override {
-    TunedKernelPtr kernel = tuneElementOperation(op, machine_);
-    if (kernel || !(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return kernel;
-    return tuneMatrixOperation(op, machine_, weights);
+  TunedKernelPtr tune(const Operands& op, WeightStore& weights, bool isRelaxed) const override {
+    if (TunedKernelPtr kernel = tuneElementOperation(op, machine_)) return kernel;
+    Machine machine = machine_;
+    if (!isRelaxed) machine.halves = nullptr;
+    return tuneMatrixOperation(op, machine, weights);
   }
 
   TunedKernelPtr tuneChain(const ChainGraph& graph) const override {
@@ -94,8 +98,16 @@ class SimdTuner : public Tuner {
 
 Result<std::unique_ptr<Tuner>> createTuner() {
   NNSL_ASSIGN(const InstructionSet set, chooseSet());
-  NNSL_ASSIGN(const int threads, settings::kThreads.number(defaultThreads(), 1, kMaxThreads));
-  return std::make_unique<SimdTuner>(set, threads);
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) CPU_ZERO(&allowed);
+  const cpu_set_t big = withoutLittleCores(allowed);
+  const int cores = CPU_COUNT(&big);
+  NNSL_ASSIGN(const int threads,
+              settings::kThreads.number(std::clamp(cores, 1, kMaxDefaultThreads), 1, kMaxThreads));
+  // Someone who asks for more threads than there are big cores wants the little ones too.
+  const bool staysOnBigCores = cores < CPU_COUNT(&allowed) && threads <= cores;
+  return std::make_unique<SimdTuner>(set, threads,
+                                     staysOnBigCores ? std::optional(big) : std::nullopt);
 }
 
 }  // namespace nnsl::cpu

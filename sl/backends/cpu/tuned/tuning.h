@@ -16,6 +16,9 @@ struct Machine {
   const ElementLoops& elements;
   ThreadPool& threads;
   const MatrixLoops& matrix;
+  // The product in float16 arithmetic. It is null unless the processor has that and the model
+  // allows it.
+  const ProductLoops* halves;
 
   const LayerLoops& matrixLoopsFor(const Tensor& tensor) const {
     return isQuant8(tensor.type) ? *matrix.bytes : *matrix.floats;

@@ -100,7 +100,8 @@ class DepthwiseKernel : public ChainedKernel {
 
 TunedKernelPtr tuneDepthwise(const Operands& op, const Convolution& conv, const Machine& machine,
                              WeightStore& store) {
-  if (!hasConstantWeights(op)) return nullptr;
+  if (!hasConstantWeights(op) || elementSize(op.in(0).type) != elementSize(op.in(1).type))
+    return nullptr;
   return std::make_unique<DepthwiseKernel>(op, conv, machine, store);
 }
 

@@ -50,6 +50,9 @@ TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, W
     case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
     case Op::BIDIRECTIONAL_SEQUENCE_LSTM:
       return tuneLstm(op, machine, store);
+    case Op::QUANTIZED_LSTM:
+    case Op::QUANTIZED_16BIT_LSTM:
+      return tuneQuantizedLstm(op, machine, store);
     case Op::RNN:
     case Op::UNIDIRECTIONAL_SEQUENCE_RNN:
     case Op::BIDIRECTIONAL_SEQUENCE_RNN:

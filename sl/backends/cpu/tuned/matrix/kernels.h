@@ -65,6 +65,7 @@ TunedKernelPtr tuneDepthwise(const Operands& op, const Convolution& conv, const 
 TunedKernelPtr tuneMatmul(const Operands& op, const Machine& machine, WeightStore& store);
 TunedKernelPtr tunePool(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneLstm(const Operands& op, const Machine& machine, WeightStore& store);
+TunedKernelPtr tuneQuantizedLstm(const Operands& op, const Machine& machine, WeightStore& store);
 TunedKernelPtr tuneRnn(const Operands& op, const Machine& machine, WeightStore& store);
 TunedKernelPtr tuneSvdf(const Operands& op, const Machine& machine, WeightStore& store);
 

@@ -125,7 +125,7 @@ struct ProductLoops {
   // Entry i is for tiles that are i + 1 vectors wide.
   Loop<TileProduct> multiply[kMaxTileVectors];
   size_t rowsAtOnce[kMaxTileVectors];
-  // Converts stored inputs to the form that the dot product reads. It is null for float32.
+  // Converts stored inputs to the form that the dot product reads. It is null in float32.
   void (*packInputs)(const uint8_t* source, size_t count, ByteCoding coding, uint8_t* target);
 
   // These are for weights that are kept as bytes, and are null if the dot product reads bytes.
@@ -193,12 +193,12 @@ struct MatrixLoops {
   size_t dotFactors, dotFactorBytes;
   const LayerLoops *floats, *bytes;
   Loop<LineInterleaving> interleave;
-  // The product of float32 tensors in float16 arithmetic, if the processor has that.
-  const ProductLoops* halves;
 };
 
 extern const LayerLoops kAvx512FloatLoops, kNeonFloatLoops;
 extern const MatrixLoops kPortableMatrix, kAvx2Matrix, kAvx512Matrix, kAvx512VnniMatrix,
-    kNeonMatrix, kNeonDotMatrix;
+    kNeonMatrix, kNeonDotMatrix, kNeonI8mmMatrix;
+// The product of float32 tensors in float16 arithmetic.
+extern const ProductLoops kNeonHalfProduct;
 
 }  // namespace nnsl::cpu

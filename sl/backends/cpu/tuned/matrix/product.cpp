@@ -65,7 +65,9 @@ Product::Product(const Operands& op, const Convolution& conv, const std::vector<
       elementBytes_(elementSize(op.in(0).type)),
       outputRowBytes_(conv.output.channels * elementBytes_),
       rows_(size_t{conv.output.batches} * conv.output.height * conv.output.width) {
-  addPieces(op, pieces, machine);
+  const bool inHalves = machine.halves && constants.weights && !constants.isDepthMajor &&
+                        op.in(1).type == OperandType::TENSOR_FLOAT32;
+  addPieces(op, pieces, machine, inHalves);
   if (constants.weights) {
     packed_ = store.obtain<uint8_t>(packedBytes_, [&](uint8_t* packed) {
       for (const TiledPiece& piece : pieces_)
@@ -84,7 +86,7 @@ WeightSource Product::TiledPiece::sourceIn(const WeightSource& all) const {
 // Lays out each piece's weights, decides whether rows are read from the image itself or from a
 // copy, and computes the offsets of their runs.
 void Product::addPieces(const Operands& op, const std::vector<Piece>& pieces,
-                        const Machine& machine) {
+                        const Machine& machine, bool inHalves) {
   const Window& window = conv_.window;
   // A line of the window is one contiguous run if it leaves out no input. Otherwise each tap is.
   const auto tapsInRun = [&](const Piece& piece) -> size_t {
@@ -97,7 +99,8 @@ void Product::addPieces(const Operands& op, const std::vector<Piece>& pieces,
   for (const Piece& piece : pieces) {
     const size_t runLength = tapsInRun(piece) * piece.channels.count;
     const size_t runs = piece.down.count * piece.across.count / tapsInRun(piece);
-    const TiledMatrix matrix(machine, op.in(0), op.in(1), piece.columns.count, runs, runLength);
+    const TiledMatrix matrix(machine, op.in(0), op.in(1), piece.columns.count, runs, runLength,
+                             inHalves);
     pieces_.push_back({matrix, {}, piece.columns.first, tileCount_, sourceBytes, packedBytes_});
     tileCount_ += matrix.tileCount();
     sourceBytes += matrix.sourceBytes();

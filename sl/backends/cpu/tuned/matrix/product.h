@@ -112,7 +112,8 @@ class Product {
     WeightSource sourceIn(const WeightSource& all) const;
   };
 
-  void addPieces(const Operands& op, const std::vector<Piece>& pieces, const Machine& machine);
+  void addPieces(const Operands& op, const std::vector<Piece>& pieces, const Machine& machine,
+                 bool inHalves);
   void chooseBlocks();
   const TiledMatrix& firstMatrix() const { return pieces_[0].matrix; }
   // Returns the first input line under the windows of an output line. Both count through all

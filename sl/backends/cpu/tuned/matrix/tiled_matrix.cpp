@@ -124,13 +124,14 @@ auto packerOf(size_t weightBytes, size_t factors) {
 }  // namespace
 
 TiledMatrix::TiledMatrix(const Machine& machine, const Tensor& input, const Tensor& weights,
-                         size_t columns, size_t runs, size_t runLength)
-    : loops_(&machine.matrixLoopsFor(input).product),
+                         size_t columns, size_t runs, size_t runLength, bool inHalves)
+    : loops_(inHalves ? machine.halves : &machine.matrixLoopsFor(input).product),
       columns_(columns),
       runs_(runs),
       runLength_(runLength),
       steps_(roundUp(runLength, loops_->factors) / loops_->factors),
-      weightBytes_(elementSize(weights.type)),
+      storedBytes_(elementSize(weights.type)),
+      weightBytes_(inHalves ? sizeof(Half) : storedBytes_),
       columnBytes_(sizeof(uint32_t) + runs * paddedRun() * weightBytes_),
       isNarrow_(weightBytes_ < loops_->factorBytes),
       takesStoredInputs_(!loops_->packInputs) {
@@ -163,15 +164,19 @@ void TiledMatrix::packTile(const WeightSource& source, const Tile& tile,
   uint32_t bias[kMaxTileColumns]{};
   packBias(source, tile, bias);
   std::memcpy(packedTile, bias, padded * sizeof(uint32_t));
-  RunPacking run{static_cast<const uint8_t*>(source.weights) +
-                     tile.firstColumn * (source.isDepthMajor ? weightBytes_ : runs_ * runBytes),
-                 source.isDepthMajor ? columns_ * weightBytes_ : runs_ * runBytes,
-                 tile.columns,
-                 padded,
-                 runBytes,
-                 uint8_t(weightCoding_.zeroPoint ^ weightCoding_.flip),
-                 packingFlip_,
-                 packedTile + padded * sizeof(uint32_t)};
+  const uint8_t* weights =
+      static_cast<const uint8_t*>(source.weights) +
+      tile.firstColumn * (source.isDepthMajor ? 1 : runs_ * runLength_) * storedBytes_;
+  std::vector<uint8_t> halves;
+  if (weightBytes_ < storedBytes_) {
+    halves.resize(tile.columns * runs_ * runBytes);
+    loops_->packInputs(weights, halves.size() / sizeof(Half), {}, halves.data());
+    weights = halves.data();
+  }
+  RunPacking run{weights,      source.isDepthMajor ? columns_ * weightBytes_ : runs_ * runBytes,
+                 tile.columns, padded,
+                 runBytes,     uint8_t(weightCoding_.zeroPoint ^ weightCoding_.flip),
+                 packingFlip_, packedTile + padded * sizeof(uint32_t)};
   const auto packer = packerOf(weightBytes_, loops_->factors);
   for (size_t each = 0; each < runs_; ++each) {
     packer(run, source.isDepthMajor);

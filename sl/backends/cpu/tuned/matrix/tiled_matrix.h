@@ -30,8 +30,10 @@ class TiledMatrix {
 
   // Only the types and zero points of `input` and `weights` are used. The depth consists of `runs`
   // pieces (see Rows) of `runLength` inputs, each of which is padded to a whole number of steps.
+  // With `inHalves`, which needs Machine::halves and column-major float32 weights, the arithmetic
+  // is float16.
   TiledMatrix(const Machine& machine, const Tensor& input, const Tensor& weights, size_t columns,
-              size_t runs, size_t runLength);
+              size_t runs, size_t runLength, bool inHalves = false);
 
   size_t tileCount() const { return tileCount_; }
   Tile tile(size_t index) const {
@@ -69,7 +71,7 @@ class TiledMatrix {
   // The length of one run: in dot-product steps, and in inputs including its padding.
   size_t steps() const { return steps_; }
   size_t paddedRun() const { return steps_ * loops_->factors; }
-  size_t sourceBytes() const { return columns_ * runs_ * runLength_ * weightBytes_; }
+  size_t sourceBytes() const { return columns_ * runs_ * runLength_ * storedBytes_; }
   // Whether inputs can be read as they are stored, without packInputs().
   bool takesStoredInputs() const { return takesStoredInputs_; }
   // Each byte of an input of zero, in the form that the dot product reads.
@@ -79,7 +81,9 @@ class TiledMatrix {
   void packBias(const WeightSource& source, const Tile& tile, uint32_t* bias) const;
 
   const ProductLoops* loops_;
-  size_t columns_, runs_, runLength_, steps_, weightBytes_, columnBytes_;
+  size_t columns_, runs_, runLength_, steps_;
+  // The size of one weight in the model and in a tile, and of one column of a tile.
+  size_t storedBytes_, weightBytes_, columnBytes_;
   // The first `wideTiles_` tiles have one vector more than the others.
   size_t tileCount_, narrowVectors_, wideTiles_;
   bool isNarrow_, takesStoredInputs_;

@@ -27,7 +27,7 @@ template <size_t kValue>
 using Constant = std::integral_constant<size_t, kValue>;
 
 template <typename Visit, size_t... kIndex>
-NNSL_INLINE void forEachConstant(std::index_sequence<kIndex...>, Visit visit) {
+NNSL_INLINE constexpr void forEachConstant(std::index_sequence<kIndex...>, Visit visit) {
   (visit(Constant<kIndex>()), ...);
 }
 

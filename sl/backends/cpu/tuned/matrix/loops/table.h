@@ -44,8 +44,8 @@ constexpr LayerLoops layerLoopsOf() {
 template <typename Isa>
 constexpr MatrixLoops matrixLoopsOf(const LayerLoops* floats, const LayerLoops* bytes) {
   using Step = DotStep<Isa, uint8_t>;
-  return {Isa::kDotForm,        Step::kFactors, Step::kBytes / Step::kFactors, floats, bytes,
-          interleaveLines<Isa>, nullptr};
+  return {Isa::kDotForm, Step::kFactors, Step::kBytes / Step::kFactors,
+          floats,        bytes,          interleaveLines<Isa>};
 }
 
 }  // namespace
