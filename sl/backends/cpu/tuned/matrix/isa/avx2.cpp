@@ -11,7 +11,7 @@ struct Avx2Matrix : Avx2 {
   using Shorts = int16_t __attribute__((vector_size(32)));
   static constexpr size_t kSumRegisters = 12;
   static constexpr DotForm kDotForm = DotForm::Pairs;
-  static constexpr bool kMultipliesByLane = false;
+  static constexpr bool kSchedulesInOrder = false;
 
   NNSL_INLINE static Ints loadFactors(const uint8_t* source) { return loadWhole<Ints>(source); }
   NNSL_INLINE static Ints splatFactors(const uint8_t* source) {

@@ -12,7 +12,7 @@ struct Avx512Matrix : Avx512 {
   using RowNarrowing = NarrowingByRows<Avx512>;
   static constexpr size_t kSumRegisters = 24;
   static constexpr DotForm kDotForm = DotForm::Pairs;
-  static constexpr bool kMultipliesByLane = false;
+  static constexpr bool kSchedulesInOrder = false;
 
   NNSL_INLINE static Ints loadFactors(const uint8_t* source) { return loadWhole<Ints>(source); }
   NNSL_INLINE static Ints splatFactors(const uint8_t* source) {

@@ -14,7 +14,7 @@ struct NeonMatrix : Neon {
   // before it multiplies them.
   static constexpr size_t kSumRegisters = 20;
   static constexpr DotForm kDotForm = DotForm::Singles;
-  static constexpr bool kMultipliesByLane = true;
+  static constexpr bool kSchedulesInOrder = true;
 
   NNSL_INLINE static int16x4_t loadFactors(const uint8_t* source) {
     return loadWhole<int16x4_t>(source);
@@ -29,16 +29,28 @@ struct NeonMatrix : Neon {
   NNSL_INLINE static void storeFactors(uint8_t* target, int16x4_t factors) {
     storeWhole(target, factors);
   }
+  // The multiplications are volatile assembly, which the compiler cannot reorder. With intrinsics,
+  // GCC 12 puts those that add to the same sum next to each other, and spills sums to the stack.
   NNSL_INLINE static Ints dot(Ints sum, int16x4_t inputs, int16x4_t weights) {
-    return vmlal_s16(sum, weights, inputs);
+    asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum) : "w"(weights), "w"(inputs));
+    return sum;
   }
+  // A 16-bit lane can come only from the first 16 registers.
   template <size_t kLane>
   NNSL_INLINE static Ints dotLane(Ints sum, Ints inputs, int16x4_t weights) {
-    return vmlal_laneq_s16(sum, weights, int16x8_t(inputs), kLane);
+    asm volatile("smlal %0.4s, %1.4h, %2.h[%3]"
+                 : "+w"(sum)
+                 : "w"(weights), "x"(inputs), "i"(kLane));
+    return sum;
+  }
+  NNSL_INLINE static Floats multiplyAddInOrder(Floats sum, Floats inputs, Floats weights) {
+    asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(weights), "w"(inputs));
+    return sum;
   }
   template <size_t kLane>
   NNSL_INLINE static Floats multiplyAddLane(Floats sum, Floats inputs, Floats weights) {
-    return vfmaq_laneq_f32(sum, weights, inputs, kLane);
+    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(weights), "w"(inputs), "i"(kLane));
+    return sum;
   }
   NNSL_INLINE static Ints loadSignedBytes(const uint8_t* source) {
     return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(loadWhole<uint32_t>(source)))));

@@ -15,11 +15,15 @@ struct NeonDot : NeonMatrix {
     return splat<Ints>(loadWhole<int32_t>(source));
   }
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
-    return vdotq_s32(sum, int8x16_t(inputs), int8x16_t(weights));
+    asm volatile("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(inputs));
+    return sum;
   }
   template <size_t kLane>
   NNSL_INLINE static Ints dotLane(Ints sum, Ints inputs, Ints weights) {
-    return vdotq_laneq_s32(sum, int8x16_t(weights), int8x16_t(inputs), kLane);
+    asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]"
+                 : "+w"(sum)
+                 : "w"(weights), "w"(inputs), "i"(kLane));
+    return sum;
   }
   NNSL_INLINE static void interleave(const uint8_t* const (&lines)[4], uint8_t flip,
                                      uint8_t* target) {

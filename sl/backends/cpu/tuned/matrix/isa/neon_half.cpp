@@ -17,6 +17,13 @@ void convertToHalves(const uint8_t* source, size_t count, ByteCoding, uint8_t* t
   for (; i < count; ++i) storeWhole<float16_t>(target + 2 * i, loadWhole<float>(source + 4 * i));
 }
 
+// This is assembly because GCC 12 copies the lane to a whole vector for the intrinsic.
+template <size_t kLane>
+NNSL_INLINE float16x8_t multiplyAddLane(float16x8_t sum, float16x8_t inputs, float16x8_t weights) {
+  asm volatile("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(inputs), "i"(kLane));
+  return sum;
+}
+
 // Adds the products of the inputs from `offset` up to `end` to the sums, and advances `packed`.
 template <size_t kRows, size_t kVectors>
 NNSL_INLINE void addProducts(const uint8_t* const (&starts)[kRows], size_t offset, size_t end,
@@ -25,12 +32,15 @@ NNSL_INLINE void addProducts(const uint8_t* const (&starts)[kRows], size_t offse
     float16x8_t inputs[kRows];
     NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) inputs[row] =
         loadWhole<float16x8_t>(starts[row] + offset);
+    awaitLoads(inputs);
     forEachConstant(std::make_index_sequence<kHalfLanes>(), [&](auto lane) NNSL_LAMBDA {
-      constexpr int kLane = decltype(lane)::value;
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += sizeof(float16x8_t)) {
-        const auto weights = loadWhole<float16x8_t>(packed);
+      float16x8_t weights[kVectors];
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += sizeof(float16x8_t)) weights[v] =
+          loadWhole<float16x8_t>(packed);
+      awaitLoads(weights);
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
         NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) sums[row][v] =
-            vfmaq_laneq_f16(sums[row][v], weights, inputs[row], kLane);
+            multiplyAddLane<decltype(lane)::value>(sums[row][v], inputs[row], weights[v]);
       }
     });
   }

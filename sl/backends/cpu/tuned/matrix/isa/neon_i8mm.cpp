@@ -30,8 +30,11 @@ NNSL_INLINE void multiplyRowPairs(const TileProduct& tile,
                       loadWhole<int8x8_t>(starts[2 * pair + 1] + offset));
       NNSL_UNROLL for (size_t i = 0; i < 2 * kVectors; ++i, packed += 2 * kFactors) {
         const auto weights = loadWhole<int8x16_t>(packed);
-        NNSL_UNROLL for (size_t pair = 0; pair < kRows / 2; ++pair) squares[pair][i] =
-            vmmlaq_s32(squares[pair][i], inputs[pair], weights);
+        NNSL_UNROLL for (size_t pair = 0; pair < kRows / 2; ++pair) {
+          asm volatile("smmla %0.4s, %1.16b, %2.16b"
+                       : "+w"(squares[pair][i])
+                       : "w"(inputs[pair]), "w"(weights));
+        }
       }
     } while ((offset += kFactors) != end);
   } while (++run != tile.rows.runOffsets + tile.rows.runs);

@@ -13,7 +13,7 @@ struct PortableMatrix : Portable {
   using RowNarrowing = NarrowingByRows<Portable>;
   static constexpr size_t kSumRegisters = 8;
   static constexpr DotForm kDotForm = DotForm::Singles;
-  static constexpr bool kMultipliesByLane = false;
+  static constexpr bool kSchedulesInOrder = false;
 
   static Ints loadFactors(const uint8_t* source) {
     return __builtin_convertvector(loadWhole<FourShorts>(source), Ints);

@@ -28,9 +28,64 @@ void interleaveLines(const LineInterleaving& arguments) {
   });
 }
 
+// Loads `kCount` vectors that lie `step` bytes apart.
+template <typename Isa, typename T, typename Vector, size_t kCount>
+NNSL_INLINE void loadEvery(const uint8_t* source, size_t step, Vector (&vectors)[kCount]) {
+  source = opaque(source);
+  NNSL_UNROLL for (size_t i = 0; i < kCount; ++i) vectors[i] =
+      DotStep<Isa, T>::load(source + i * step);
+}
+
+// Adds one line of `kTaps` taps, which are as far apart as the pixels, to the sums in column `v`.
+// Neighbouring outputs read the same inputs, and each is loaded only once.
+template <typename Isa, typename T, size_t kTaps, typename Sum, size_t kPixels, size_t kVectors>
+NNSL_INLINE void addSlidingTaps(const DepthwisePixels& job, const uint8_t* input,
+                                const uint8_t* weight, Sum (&sums)[kPixels][kVectors], size_t v) {
+  using Step = DotStep<Isa, T>;
+  using Factors = decltype(Step::load(input));
+  if constexpr (Isa::kSchedulesInOrder) {
+    // Going tap by tap keeps the additions to one sum far apart.
+    Factors inputs[kPixels + kTaps - 1], weights[kTaps > 3 ? 1 : kTaps];
+    loadEvery<Isa, T>(input, job.pixelStep, inputs);
+    NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) {
+      constexpr size_t kAtOnce = sizeof weights / sizeof weights[0];
+      if (tap % kAtOnce == 0) {
+        loadEvery<Isa, T>(weight + tap * job.weightTapStep, job.weightTapStep, weights);
+        awaitLoads(weights);
+      }
+      if (tap == 0) awaitLoads(inputs);
+      NNSL_UNROLL for (size_t x = 0; x < kPixels; ++x) sums[x][v] =
+          Step::add(sums[x][v], inputs[x + tap], weights[tap % kAtOnce]);
+    }
+  } else {
+    // Going input by input needs the fewest registers.
+    Factors weights[kTaps];
+    loadEvery<Isa, T>(weight, job.weightTapStep, weights);
+    NNSL_UNROLL for (size_t x = 0; x < kPixels + kTaps - 1; ++x) {
+      const Factors inputs = Step::load(input);
+      input = opaque(input + job.pixelStep);
+      NNSL_UNROLL for (size_t tap = 0; tap < kTaps; ++tap) {
+        if (x - tap < kPixels) sums[x - tap][v] = Step::add(sums[x - tap][v], inputs, weights[tap]);
+      }
+    }
+  }
+}
+
+// Adds one tap to the sums in column `v`.
+template <typename Isa, typename T, typename Sum, size_t kPixels, size_t kVectors>
+NNSL_INLINE void addTap(const DepthwisePixels& job, const uint8_t* input, const uint8_t* weight,
+                        Sum (&sums)[kPixels][kVectors], size_t v) {
+  using Step = DotStep<Isa, T>;
+  const auto weights = Step::load(weight);
+  decltype(Step::load(input)) inputs[kPixels];
+  loadEvery<Isa, T>(input, job.pixelStep, inputs);
+  if constexpr (Isa::kSchedulesInOrder) awaitLoads(inputs);
+  NNSL_UNROLL for (size_t x = 0; x < kPixels; ++x) sums[x][v] =
+      Step::add(sums[x][v], inputs[x], weights);
+}
+
 // Computes `kPixels` outputs in `kVectors` vectors of channels. If `kSliding` is not 0, it is the
-// number of taps in a line, and they are as far apart as the pixels. Neighbouring outputs then read
-// the same inputs, and each is loaded only once.
+// number of taps in a line, and they are as far apart as the pixels.
 template <typename Isa, typename T, size_t kSliding, size_t kPixels, size_t kVectors>
 NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
                                const Finisher<Isa, T, kVectors>& finisher, size_t pixel,
@@ -44,35 +99,17 @@ NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
   const size_t offset = job.firstOffset + pixel * job.pixelStep + channel * Step::kBytes;
   const uint8_t* lineWeights = job.weights + channel * Step::kBytes;
   for (size_t line = 0; line < job.lineCount; ++line, lineWeights += job.weightLineStep) {
-    const uint8_t* inputs = opaque(job.lines[line] + offset);
+    const uint8_t *inputs = opaque(job.lines[line] + offset), *weights = lineWeights;
     if constexpr (kSliding > 0) {
-      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-        decltype(Step::load(inputs)) weights[kSliding];
-        const uint8_t *tapWeights = lineWeights, *column = inputs;
-        NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) {
-          weights[tap] = Step::load(tapWeights + v * kVectorBytes);
-          tapWeights = opaque(tapWeights + job.weightTapStep);
-        }
-        NNSL_UNROLL for (size_t x = 0; x < kPixels + kSliding - 1; ++x) {
-          const auto input = Step::load(column + v * kVectorBytes);
-          column = opaque(column + job.pixelStep);
-          NNSL_UNROLL for (size_t tap = 0; tap < kSliding; ++tap) {
-            if (x - tap < kPixels)
-              sums[x - tap][v] = Step::add(sums[x - tap][v], input, weights[tap]);
-          }
-        }
-      }
+      NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) addSlidingTaps<Isa, T, kSliding>(
+          job, inputs + v * kVectorBytes, weights + v * kVectorBytes, sums, v);
     } else {
-      const uint8_t* tapWeights = lineWeights;
       size_t taps = job.tapsInLine;
       do {
-        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-          const auto weights = Step::load(tapWeights + v * kVectorBytes);
-          NNSL_UNROLL for (size_t x = 0; x < kPixels; ++x) sums[x][v] = Step::add(
-              sums[x][v], Step::load(inputs + x * job.pixelStep + v * kVectorBytes), weights);
-        }
+        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v)
+            addTap<Isa, T>(job, inputs + v * kVectorBytes, weights + v * kVectorBytes, sums, v);
         inputs += job.tapStep;
-        tapWeights += job.weightTapStep;
+        weights += job.weightTapStep;
       } while (--taps > 0);
     }
   }
@@ -125,8 +162,8 @@ template <typename Isa, typename T, size_t kVectors>
 NNSL_INLINE void convolveChannels(const DepthwisePixels& job, size_t firstChannel,
                                   size_t endChannel) {
   size_t done = 0;
-  if constexpr (Isa::kMultipliesByLane && kVectors > 1) {
-    // These are the instruction sets with in-order cores, on which fewer loads matter most.
+  if constexpr (Isa::kSchedulesInOrder && kVectors > 1) {
+    // A wider block needs fewer loads for each output, which matters most on an in-order core.
     done = job.pixels / 8 * 8;
     if (done > 0) convolveByTaps<Isa, T, 8, kVectors>(job, 0, done, firstChannel, endChannel);
   }

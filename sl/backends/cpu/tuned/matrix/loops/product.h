@@ -68,7 +68,7 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<Isa, T, kV
   do {
     size_t offset = *run;
     const size_t end = offset + tile.rows.steps * Step::kBytes;
-    if constexpr (Isa::kMultipliesByLane) {
+    if constexpr (Isa::kSchedulesInOrder) {
       // One load brings a row's inputs for several steps. An in-order core cannot hide a load
       // behind a multiplication, so there each load that is saved counts.
       using Inputs = typename Isa::Ints;
@@ -76,11 +76,16 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<Isa, T, kV
         Inputs inputs[kRows];
         NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) inputs[row] =
             loadWhole<Inputs>(starts[row] + offset);
+        awaitLoads(inputs);
         const auto addLane = [&](auto lane) NNSL_LAMBDA {
-          NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += kVectorBytes) {
-            const auto weights = Step::load(packed);
+          decltype(Step::load(packed)) weights[kVectors];
+          NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v, packed += kVectorBytes) weights[v] =
+              Step::load(packed);
+          awaitLoads(weights);
+          NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) {
             NNSL_UNROLL for (size_t row = 0; row < kRows; ++row) sums[row][v] =
-                Step::template addLane<decltype(lane)::value>(sums[row][v], inputs[row], weights);
+                Step::template addLane<decltype(lane)::value>(sums[row][v], inputs[row],
+                                                              weights[v]);
           }
         };
         forEachConstant(std::make_index_sequence<sizeof(Inputs) / Step::kBytes>(), addLane);

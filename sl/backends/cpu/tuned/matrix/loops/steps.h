@@ -7,8 +7,10 @@
 //                      One step of that dot product. The second gives each lane the same factors.
 //   loadSignedBytes    Loads one int8 into each lane.
 //   interleave         Does the work of a LineInterleaving for two vectors' worth of channels.
-//   kMultipliesByLane  Whether one factor of a multiplication can be a lane of a vector. If so, it
-//                      has multiplyAddLane and dotLane.
+//   kSchedulesInOrder  Whether the loops are arranged for in-order cores. If so, dot and these
+//   three
+//                      are issued in the order of the source: multiplyAddInOrder, and dotLane and
+//                      multiplyAddLane, which take their inputs from one lane of a vector.
 //   RowNarrowing       A Narrowing that can also store four vectors as two or four short rows.
 //   widenFactors, storeFactors
 //                      The first loads from bytes with a zero point. Not needed with quads.
@@ -53,7 +55,11 @@ struct DotStep<Isa, float> {
     return splat<Sum>(loadWhole<float>(source));
   }
   NNSL_INLINE static Sum add(Sum sum, Sum inputs, Sum weights) {
-    return Isa::multiplyAdd(sum, inputs, weights);
+    if constexpr (Isa::kSchedulesInOrder) {
+      return Isa::multiplyAddInOrder(sum, inputs, weights);
+    } else {
+      return Isa::multiplyAdd(sum, inputs, weights);
+    }
   }
   template <size_t kLane>
   NNSL_INLINE static Sum addLane(Sum sum, typename Isa::Ints inputs, Sum weights) {
@@ -110,6 +116,15 @@ NNSL_INLINE Vector opaque(Vector vector) {
 NNSL_INLINE const uint8_t* opaque(const uint8_t* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
+}
+
+// Makes the compiler finish loading vectors before the multiplications that follow in the source.
+// An in-order core stalls on a load that is used at once, and runs a batch of them back to back.
+template <typename Vector, size_t kCount>
+NNSL_INLINE void awaitLoads([[maybe_unused]] const Vector (&vectors)[kCount]) {
+#if defined(__aarch64__)
+  NNSL_UNROLL for (size_t i = 1; i <= kCount; ++i) asm volatile("" : : "w"(vectors[kCount - i]));
+#endif
 }
 
 template <typename T>
