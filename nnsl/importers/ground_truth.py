@@ -100,7 +100,7 @@ def _rows(path: Path) -> list[list[str]]:
 
 
 def _cells(lines: list[str]) -> list[list[str]]:
-    """Return rows of equal length, without any row or column that is empty."""
+    """Return rows of equal length, without empty rows and columns."""
     separator = max(",;\t", key=lambda each: sum(each in line for line in lines))
     if not any(separator in line for line in lines):
         # Caffe's lists have a file and a number on each line, with a space between them.
@@ -110,6 +110,8 @@ def _cells(lines: list[str]) -> list[list[str]]:
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     stripped = [[cell.strip() for cell in row[:_MAX_COLUMNS]] for row in rows]
     columns = [each for each in itertools.zip_longest(*stripped, fillvalue="") if any(each)]
+    if len(columns) == 1 and any(len(row) > 1 for row in stripped):
+        columns.append(("",) * len(stripped))  # Keys whose labels are missing are no labels.
     return [list(row) for row in zip(*columns, strict=True) if any(row)]
 
 

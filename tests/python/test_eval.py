@@ -115,6 +115,7 @@ def test_each_layout_of_a_data_set_gives_the_same_figures(model, tmp_path, layou
         (STACK | {"labels.csv": "0,0\n1,0\n"}, "has no label for '2'"),
         (STACK | {"labels.csv": "0,0\n0,1\n"}, "has two labels for '0'"),
         (STACK | {"labels.csv": "pink\n" * 6}, "'pink' is neither a class's number nor a name"),
+        (STACK | {"labels.csv": rows("{0},\n")}, "'' is neither a class's number"),
         ({"x.npy": np.zeros((6, 5))}, "neither the model's input"),
         ({"x.npz": [PIXELS, PIXELS]}, "has 2 arrays"),
         ({"x.npz": "text"}, "is not a whole .npz file"),
