@@ -208,6 +208,8 @@ Value reinterpreted(const Value& x, const Type& type) {
 
 Value cast(const Value& x, const Type& type) {
   if (x.type.code == type.code) return type.is(kQuant8) ? reinterpreted(x, type) : x;
+  // More NPUs select bytes than int32.
+  if (x.type.is(kBool) && type.is(kInt32)) return cast(fromBooleans(x, plainBytes()), type);
   if (x.type.is(kBool)) return fromBooleans(x, type);
   if (type.is(kBool)) return toBooleans(x);
   // CAST takes int8 and int16 only to themselves, so those go through float32.

@@ -241,15 +241,20 @@ std::vector<double> numbersOf(const Value& constant) {
 
 Value dequantizedConstant(const Value& constant) {
   const Type& type = constant.type;
-  Scaling scaling{{type.scale > 0 ? type.scale : 1}, {double(type.zeroPoint)}, INT64_MAX};
-  if (type.channels) {
-    scaling.scales.assign(type.channels->scales.begin(), type.channels->scales.end());
-    scaling.run = countOf(constant.dims, type.channels->axis + 1);
-  }
   const Element element = elementOf(type.code);
-  const Bytes data = generate(floats().code, constant.count(), [&](int64_t index) {
-    return scaling.real(numberAt(element, constant.data.data(), index), index);
-  });
+  const int64_t count = constant.count();
+  const int64_t run = type.channels ? countOf(constant.dims, type.channels->axis + 1) : count;
+  const std::vector<float> scales =
+      type.channels ? type.channels->scales : std::vector{type.scale > 0 ? type.scale : 1};
+  void* reals = nullptr;
+  const Bytes data = allocate(floats().code, count, reals);
+  for (int64_t first = 0; first < count; first += run) {
+    const double scale = scales[first / run % scales.size()];
+    for (int64_t index = first; index < first + run; ++index) {
+      static_cast<float*>(reals)[index] =
+          (numberAt(element, constant.data.data(), index) - type.zeroPoint) * scale;
+    }
+  }
   return {constant.builder, floats(), constant.dims, -1, data};
 }
 

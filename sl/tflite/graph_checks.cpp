@@ -68,6 +68,23 @@ Result<void> checkGraph(const Graph& graph) {
   return {};
 }
 
+std::vector<bool> findOverwritingNodes(const Subgraph& subgraph) {
+  std::vector<bool> overwrites, isUsed;
+  for (const Tensor& tensor : subgraph.tensors) isUsed.push_back(tensor.data.size() > 0);
+  for (const int32_t input : subgraph.inputs) isUsed[input] = true;
+  for (const Node& node : subgraph.nodes) {
+    for (const int32_t input : node.inputs) {
+      if (input >= 0) isUsed[input] = true;
+    }
+    overwrites.push_back(false);
+    for (const int32_t output : node.outputs) {
+      if (isUsed[output]) overwrites.back() = true;
+      isUsed[output] = true;
+    }
+  }
+  return overwrites;
+}
+
 bool shapeDependsOnData(const Subgraph& subgraph, const Node& node, const Tensor& output,
                         const std::vector<bool>& isFixed) {
   const std::string name = nameOf(node);

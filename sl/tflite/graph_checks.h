@@ -10,6 +10,9 @@ namespace nnsl::tflite {
 // converters rely on both.
 Result<void> checkGraph(const Graph& graph);
 
+// Says for each node whether it writes a tensor that is already in use, which no operand allows.
+std::vector<bool> findOverwritingNodes(const Subgraph& subgraph);
+
 // Whether the shape of a declined node's output may depend on the values that the node reads.
 // `isFixed` says for each tensor whether its value is known before a run.
 bool shapeDependsOnData(const Subgraph& subgraph, const Node& node, const Tensor& output,

@@ -59,6 +59,7 @@ Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables)
   Findings findings;
   findings.folded.resize(subgraph.tensors.size());
   std::vector<bool> isFixed, hasUnknownShape(subgraph.tensors.size());
+  const std::vector<bool> overwrites = findOverwritingNodes(subgraph);
   bool marksOpenShapes = false;
   for (const Tensor& tensor : subgraph.tensors) {
     isFixed.push_back(tensor.data.size() > 0);
@@ -72,6 +73,7 @@ Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables)
     for (const int32_t tensor : node.inputs)
       readsUnknownShape |= tensor >= 0 && hasUnknownShape[tensor];
     try {
+      NNSL_REQUIRE(!overwrites[position], "writes a tensor that is already in use");
       NNSL_REQUIRE(!readsUnknownShape, "reads a tensor whose shape depends on data");
       convertOutermost(scope, position);
       findings.variables.back() = variableOf(scope, node);

@@ -11,7 +11,7 @@ namespace nnsl::tflite {
 namespace {
 
 constexpr size_t kMaxDepth = 16;
-constexpr int64_t kMaxSteps = 1 << 17;
+constexpr int64_t kMaxSteps = 1 << 20;
 
 int64_t toInteger(double number) {
   return number == number ? std::clamp<double>(number, INT32_MIN, INT32_MAX) : 0;

@@ -12,7 +12,7 @@ from nnsl.importers.tflite import map_tflite
 pytest.importorskip("ai_edge_litert")
 
 from tests.support.tflite_cases import run_in_litert
-from tests.support.tflite_cases.tensors import bytes_of, flags, floats, weights
+from tests.support.tflite_cases.tensors import bytes_of, flags, floats, ints, weights
 from tests.support.tflite_file import Subgraph, Tensor, constant, file_of
 from tests.support.tflite_graphs import (
     ADD,
@@ -127,6 +127,25 @@ def test_while_is_unrolled_if_it_is_known_to_be_short(write, rounds, is_unrolled
     assert ("WHILE" not in names(model)) == is_unrolled
 
 
+def test_a_long_loop_whose_tensor_grows_is_unrolled_all_the_same(write):
+    carried = ints(), Tensor((1,), signature=(-1,))
+    condition, body, graph = Subgraph(*carried), Subgraph(*carried), Subgraph(floats(1))
+    condition.returning(condition.apply("LESS", [0, constant(1100)], flags()))
+    last = body.apply(
+        "SLICE",
+        [1, body.apply("PACK", [0], ints(), ("Pack", {"valuesCount": 1})), constant([1])],
+        floats(),
+    )
+    longer = body.apply(
+        "CONCATENATION", [1, body.apply("NEG", [last], floats())], carried[1], ("Concatenation", {})
+    )
+    body.returning(body.apply("ADD", [0, constant(1)], ints(), ADD), longer)
+    subgraphs = "While", {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
+    graph.returning(graph.add("WHILE", [constant(0), 0], carried, subgraphs)[1])
+    model = check_against_litert(write(graph, condition, body), [noises(floats(1))])
+    assert model.outputs[0].type.shape == (1101,)
+
+
 def test_stablehlos_while_is_tflites(write):
     path = write(*looping(None, "STABLEHLO_WHILE", "StablehloWhile"))
     check_against_litert(path, [[*noises(ROW), np.array(3, np.int32)]], file_of(*looping(None)))
@@ -221,3 +240,9 @@ def test_what_follows_a_shape_that_depends_on_data_is_declined(write):
     total = graph.apply("SUM", [picked, constant([0])], floats(), ("Reducer", {}))
     file = map_tflite(write(graph.returning(graph.apply("ADD", [1, total], ROW, ADD))))
     assert ["on data" in (each.refusal or "") for each in file.nodes] == [False, True, True, False]
+
+
+def test_an_operator_that_writes_its_own_input_is_declined(write):
+    graph = Subgraph(ROW)
+    with pytest.raises(nnsl.InputError, match="writes a tensor that is already in use"):
+        nnsl.load_tflite(write(graph.returning(graph.apply("ADD", [0, ROW], 1, ADD))))

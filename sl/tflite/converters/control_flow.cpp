@@ -6,9 +6,9 @@ namespace nnsl::tflite {
 namespace {
 
 // A loop whose number of rounds is known is unrolled, which leaves a plain graph with no int32
-// counter for an NPU to decline. These limits keep that graph quick to compile.
-constexpr size_t kMaxUnrolledOperations = 2048;
-constexpr int64_t kMaxUnrolledSteps = 16384;
+// counter for an NPU to decline. The first limit keeps that graph quick to compile. The second is
+// for a loop that NNAPI's WHILE cannot express, such as one that slices at its counter.
+constexpr int64_t kShortLoopOperations = 2048, kLongLoopOperations = 65536;
 
 Values argumentsOf(const Context& node, size_t first) {
   Values arguments;
@@ -99,14 +99,15 @@ void branch(Context& node) {
 }
 
 // Returns nothing if the condition depends on the model's inputs, or if the loop is too long.
-std::optional<Values> unrolled(const Context& node, const Subgraph& condition,
-                               const Subgraph& body) {
+std::optional<Values> unrolled(const Context& node, const Subgraph& condition, const Subgraph& body,
+                               int64_t mostOperations) {
+  // Nodes that only compute constants add no operation, but take time too.
+  constexpr int64_t kStepsPerOperation = 8;
   const size_t operations = node.builder.operationCount();
-  const int64_t steps = node.scope.session.steps;
+  const int64_t lastStep = node.scope.session.steps + kStepsPerOperation * mostOperations;
   Values values = argumentsOf(node, 0);
-  // A body without nodes must count too.
-  while (node.builder.operationCount() - operations <= kMaxUnrolledOperations &&
-         ++node.scope.session.steps - steps <= kMaxUnrolledSteps) {
+  while (node.builder.operationCount() <= operations + mostOperations &&
+         ++node.scope.session.steps <= lastStep) {
     const Value goesOn = node.scope.call(condition, node.builder, values).at(0);
     if (!goesOn.isConstant()) break;
     if (!numbersOf(goesOn).at(0)) return values;
@@ -116,10 +117,7 @@ std::optional<Values> unrolled(const Context& node, const Subgraph& condition,
   return {};
 }
 
-void loop(Context& node) {
-  const Subgraph &condition = calleeOf(node, "cond_subgraph_index"),
-                 &body = calleeOf(node, "body_subgraph_index");
-  if (const auto results = unrolled(node, condition, body)) return writeAll(node, *results);
+Values asWhile(const Context& node, const Subgraph& condition, const Subgraph& body) {
   // TFLite passes everything round the loop, even weights. NNAPI wants those that change first.
   Values values = argumentsOf(node, 0);
   Dims changing, unchanging;
@@ -142,7 +140,20 @@ void loop(Context& node) {
       pick(values, passed), round.results);
   for (size_t output = 0; output < results.size(); ++output)
     values[changing[output]] = results[output];
-  writeAll(node, values);
+  return values;
+}
+
+void loop(Context& node) {
+  const Subgraph& condition = calleeOf(node, "cond_subgraph_index");
+  const Subgraph& body = calleeOf(node, "body_subgraph_index");
+  std::optional<Values> results = unrolled(node, condition, body, kShortLoopOperations);
+  try {
+    if (!results) results = asWhile(node, condition, body);
+  } catch (const Refusal&) {
+    results = unrolled(node, condition, body, kLongLoopOperations);
+    if (!results) throw;
+  }
+  writeAll(node, *results);
 }
 
 void requireVariables(const Context& node) {
