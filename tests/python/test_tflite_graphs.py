@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
 import nnsl
 from nnsl.importers.tflite import map_tflite
@@ -246,3 +247,26 @@ def test_an_operator_that_writes_its_own_input_is_declined(write):
     graph = Subgraph(ROW)
     with pytest.raises(nnsl.InputError, match="writes a tensor that is already in use"):
         nnsl.load_tflite(write(graph.returning(graph.apply("ADD", [0, ROW], 1, ADD))))
+
+
+@pytest.mark.parametrize("threshold", [-np.inf, 0.0, 0.5])
+def test_the_detector_keeps_a_score_that_equals_its_threshold(write, threshold):
+    options = {f"{axis}_scale": 5.0 for axis in "yxhw"} | {"nms_score_threshold": threshold}
+    options |= {
+        "max_detections": 3,
+        "max_classes_per_detection": 1,
+        "num_classes": 1,
+        "nms_iou_threshold": 0.5,
+    }
+    graph = Subgraph(floats(1, 3, 4), bytes_of(1, 3, 1, scale=1, zero_point=9, dtype="uint8"))
+    scores = graph.apply("LOGISTIC", [1], bytes_of(scale=2**-8, zero_point=0, dtype="uint8"))
+    anchors = constant([[0, 0, 1, 1], [5, 5, 1, 1], [9, 9, 1, 1]], "float32")
+    found = graph.add(
+        "TFLite_Detection_PostProcess",
+        [0, scores, anchors],
+        [floats()] * 4,
+        bytes(flexbuffers.Dumps(options)),
+    )
+    # The scores are 0, 0.5 and 0.73, and the output is the number of detections.
+    inputs = [*noises(floats(1, 3, 4)), np.uint8([[[0], [9], [10]]])]
+    check_against_litert(write(graph.returning(found[3])), [inputs])

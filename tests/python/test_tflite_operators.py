@@ -25,8 +25,8 @@ def test_an_operator_gives_tflites_outputs(tmp_path, case):
 
 
 def test_no_operator_is_without_a_case():
-    # A sparse input has the first of these, and the shared detection model the second. The others
-    # need a graph around them, which test_tflite_graphs.py has.
+    # A sparse input has the first of these, and the others need a graph around them, which
+    # test_tflite_graphs.py has.
     elsewhere = {"DENSIFY", "TFLite_Detection_PostProcess"}
     elsewhere |= {"MaxPoolingWithArgmax2D", "MaxUnpooling2D"}
     elsewhere |= {"BROADCAST_ARGS", "RANGE", "STABLEHLO_IOTA", "IF", "WHILE", "STABLEHLO_WHILE"}

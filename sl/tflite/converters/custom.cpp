@@ -8,6 +8,19 @@
 namespace nnsl::tflite {
 namespace {
 
+// Whether the nodes before `position` show that a tensor holds probabilities.
+bool holdsProbabilities(const Subgraph& subgraph, int32_t tensor, int32_t position) {
+  while (position-- > 0) {
+    const Node& node = subgraph.nodes[position];
+    if (node.outputs.empty() || node.outputs[0] != tensor) continue;
+    const std::string name = nameOf(node);
+    if (name == "LOGISTIC" || name == "SOFTMAX") return true;
+    if (name != "DEQUANTIZE" && name != "QUANTIZE" && name != "RESHAPE") return false;
+    tensor = node.inputs.at(0);
+  }
+  return false;
+}
+
 // All of its outputs are floats in TFLite, even the classes and the count.
 void postProcessDetections(Context& node) {
   const auto options = readFlexMap(node.node.customOptions);
@@ -22,12 +35,20 @@ void postProcessDetections(Context& node) {
   Value scores = real(node.input(1, 3));
   // NNAPI expects the scores of a background class first.
   if (scores.dims[2] == whole("num_classes")) scores = padded(scores, {0, 0, 1}, {0, 0, 0});
+  // TFLite keeps a score that equals the threshold. NNAPI does not, and has no threshold below 0.
+  // So the threshold is lowered by the least amount, or else the scores of 0 are raised by it.
+  const float threshold = number("nms_score_threshold");
+  NNSL_REQUIRE(
+      threshold >= 0 || holdsProbabilities(node.scope.subgraph, node.node.inputs[1], node.position),
+      "has a threshold below 0, for scores that may be negative");
+  if (threshold <= 0) scores = scores + std::numeric_limits<float>::min();
+  const float lowered = threshold > 0 ? std::nextafter(threshold, 0.0f) : 0.0f;
   const Values results = node.builder.add(
       Op::DETECTION_POSTPROCESSING,
       {scores, deltas, real(node.input(2)), number("y_scale"), number("x_scale"), number("h_scale"),
        number("w_scale"), number("use_regular_nms", 0) != 0, whole("max_detections"),
-       whole("max_classes_per_detection"), whole("detections_per_class", 100),
-       number("nms_score_threshold"), number("nms_iou_threshold"), false},
+       whole("max_classes_per_detection"), whole("detections_per_class", 100), lowered,
+       number("nms_iou_threshold"), false},
       {floats(), floats(), integers(), integers()});
   node.write(results[1], 0);
   node.write(cast(results[2], floats()), 1);
