@@ -249,24 +249,25 @@ def test_an_operator_that_writes_its_own_input_is_declined(write):
         nnsl.load_tflite(write(graph.returning(graph.apply("ADD", [0, ROW], 1, ADD))))
 
 
-@pytest.mark.parametrize("threshold", [-np.inf, 0.0, 0.5])
-def test_the_detector_keeps_a_score_that_equals_its_threshold(write, threshold):
+def detecting(threshold, output):
+    """Return a detector of three boxes that lie apart, with one of its four outputs."""
     options = {f"{axis}_scale": 5.0 for axis in "yxhw"} | {"nms_score_threshold": threshold}
-    options |= {
-        "max_detections": 3,
-        "max_classes_per_detection": 1,
-        "num_classes": 1,
-        "nms_iou_threshold": 0.5,
-    }
+    options |= {"max_detections": 3, "max_classes_per_detection": 1, "num_classes": 1}
+    packed = bytes(flexbuffers.Dumps(options | {"nms_iou_threshold": 0.5}))
     graph = Subgraph(floats(1, 3, 4), bytes_of(1, 3, 1, scale=1, zero_point=9, dtype="uint8"))
     scores = graph.apply("LOGISTIC", [1], bytes_of(scale=2**-8, zero_point=0, dtype="uint8"))
     anchors = constant([[0, 0, 1, 1], [5, 5, 1, 1], [9, 9, 1, 1]], "float32")
-    found = graph.add(
-        "TFLite_Detection_PostProcess",
-        [0, scores, anchors],
-        [floats()] * 4,
-        bytes(flexbuffers.Dumps(options)),
-    )
-    # The scores are 0, 0.5 and 0.73, and the output is the number of detections.
+    found = graph.add("TFLite_Detection_PostProcess", [0, scores, anchors], [floats()] * 4, packed)
+    return graph.returning(found[output])
+
+
+@pytest.mark.parametrize("threshold", [-np.inf, 0.0, 0.5])
+def test_the_detector_counts_a_score_that_equals_its_threshold(write, threshold):
+    # The scores are 0, 0.5 and 0.73.
     inputs = [*noises(floats(1, 3, 4)), np.uint8([[[0], [9], [10]]])]
-    check_against_litert(write(graph.returning(found[3])), [inputs])
+    check_against_litert(write(detecting(threshold, output=3)), [inputs])
+
+
+def test_the_detector_lists_boxes_of_equal_scores_in_their_order(write):
+    inputs = [*noises(floats(1, 3, 4)), np.uint8([[[9], [9], [10]]])]
+    check_against_litert(write(detecting(0.1, output=0)), [inputs])

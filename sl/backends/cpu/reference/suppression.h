@@ -46,12 +46,13 @@ class Candidates {
 
   // Greedy suppression among the candidates from `next` on. It picks the best one that is left, at
   // most `limit` times. After each pick, `survives(other, overlap)` decides whether each remaining
-  // candidate stays, and may lower its score.
+  // candidate stays, and may lower its score. Of equal scores, which 8-bit models often have, the
+  // earlier box wins, as in TFLite.
   template <typename Survives>
   void suppress(Candidate* next, int64_t limit, Survives survives) {
     for (int64_t taken = 0; next < end_ && taken != limit; ++taken, ++next) {
       std::iter_swap(next, std::max_element(next, end_, [](const auto& a, const auto& b) {
-                       return a.score < b.score;
+                       return std::tie(a.score, b.index) < std::tie(b.score, a.index);
                      }));
       for (Candidate* other = next + 1; other < end_;) {
         if (survives(*other, other->box.overlap(next->box))) {
