@@ -199,29 +199,40 @@ def as_case(model):
 
 
 def mixed():
-    """Has per-channel weights, float16, booleans, two outputs, and an input that nothing reads."""
+    """Has per-channel weights, float16, booleans, and an input that nothing reads."""
     model, random = Model(), np.random.default_rng(0)
     model.input(int8(3))
     x = model.input(TensorType.of("int8", [1, 5, 4, 2], 0.05, -7))
     scaled = TensorType(OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, (), 0, 0, (0.01, 0.02, 0.005))
     weights = model.constant(random.integers(-127, 128, (3, 3, 2, 2)), scaled)
     x = model.apply("CONV_2D", x, weights, [500, 0, -900], 1, 1, 2, 0, output=int8(scale=0.2))
-    pooled = model.apply("MAX_POOL_2D", x, 2, 1, 1, 2, 2, 0)
+    model.outputs = [model.apply("MAX_POOL_2D", x, 2, 1, 1, 2, 2, 0)]
     y = model.input(TensorType.of("float16", [2, 3]))
     y = model.apply("MUL", y, np.float16([0.5, -2, 3]), 0)
     is_positive = model.apply("GREATER", y, np.float16([0]), output=TensorType.of("bool"))
-    model.outputs = [pooled, y, is_positive]
+    model.outputs += [y, is_positive]
     return model
 
 
-@pytest.mark.parametrize("fixture", ["htp", "npu"])
-def test_a_reproducer_blames_no_driver_that_is_right(request, run, tmp_path, fixture):
-    device = request.getfixturevalue(fixture)
+def rearranged():
+    """Only moves values, since VeriSilicon's simulator takes many seconds to compile a layer."""
+    model = Model()
+    x = model.apply("TRANSPOSE", model.input(int8(2, 3, 4)), [2, 0, 1])
+    ramp = model.constant(np.arange(12).reshape(4, 1, 3), int8())
+    model.outputs = [model.apply("CONCATENATION", x, ramp, 1)]
+    return model
+
+
+@pytest.mark.parametrize(("fixture", "build"), [("htp", mixed), ("npu", rearranged)])
+def test_a_reproducer_blames_no_driver_that_is_right(request, run, tmp_path, fixture, build):
+    device, case = request.getfixturevalue(fixture), as_case(build())
     with open_probe(Place(), device) as probe:
-        standalone = standalone_reproducer(probe.opening_only(device), device, as_case(mixed()))
+        standalone = standalone_reproducer(probe.opening_only(device), device, case)
     (source := tmp_path / "reproducer.cpp").write_text(standalone.source)
     shown = simulated(run, *standalone.simulator_commands(source))
-    assert shown.returncode == 0 and shown.stdout.count("\n0 of ") == 3, shown.stdout
+    assert shown.returncode == 0 and shown.stdout.count("\n0 of ") == len(case.outputs), (
+        shown.stdout
+    )
 
 
 def test_another_makers_library_gets_a_reproducer_against_nnapi(
