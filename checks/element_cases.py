@@ -256,6 +256,10 @@ class _Graph(Layer):
         if name == "L2_NORMALIZATION":
             return self.model.apply(name, x, axis, output=self._fixed_type(2**-7, 128))
         beta = real(self._pick(1.0, 0.3, 8.0))
+        if self._dtype == "float32" and self._pick(True, False):
+            # Between two other operations, the softmax can work in place.
+            x = self.model.apply(name, self._unary("NEG", x), beta, axis)
+            return self.model.apply("NEG", x)
         return self.model.apply(name, x, beta, axis, output=self._fixed_type(2**-8, 0))
 
     def channels_first(self) -> Operand:

@@ -43,10 +43,10 @@ _BUILDS = {
 _PRODUCTS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16, "smmla": 32}
 
 
-def functions(isa: str, architecture: str) -> dict[str, list[str]]:
+def functions(isa: str, architecture: str, folder: str = "matrix") -> dict[str, list[str]]:
     """Compile one instruction set's loops, and return each function's assembly by its name."""
     flags = ["-std=c++17", "-O3", "-ffp-contract=off", f"-march={architecture}", f"-I{_SL}"]
-    source = _SL / f"backends/cpu/tuned/matrix/isa/{isa}.cpp"
+    source = _SL / f"backends/cpu/tuned/{folder}/isa/{isa}.cpp"
     command = ["aarch64-linux-gnu-g++", *flags, "-S", str(source), "-o", "-"]
     text = subprocess.check_output(["c++filt"], input=subprocess.check_output(command)).decode()
     found = re.findall(r"^([^.\s].*):\n((?:.*\n)*?)\t\.cfi_endproc", text, re.M)

@@ -72,6 +72,10 @@ class TunedKernel {
   // Takes the chain and returns true if the kernel can apply it to its output. From then on, the
   // calls have further inputs, and their output has the type of the chain's result.
   virtual bool append(std::unique_ptr<OutputChain>&) { return false; }
+  // Whether the kernel's one output may have the same memory as an input with as many elements of
+  // the
+  // same size.
+  virtual bool worksInPlace() const { return false; }
   // Whether run() reads the data of an input. It does not if it has a packed copy of a constant.
   virtual bool readsInput(size_t /*position*/) const { return true; }
 };
@@ -85,7 +89,7 @@ inline Result<void> runKernel(const TunedKernel* tuned, const Operands& op, Work
 }
 
 // Element-wise operations whose outputs all have the same number of elements, in execution order.
-// A RESHAPE may be among them. `whole` lists the inputs and outputs of the chain as one operation.
+// A reshape may be among them. `whole` lists the inputs and outputs of the chain as one operation.
 struct ChainGraph {
   Span<const Operands> members;
   const Operation& whole;

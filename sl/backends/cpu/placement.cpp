@@ -35,12 +35,11 @@ std::vector<bool> findParameters(const Schedule& schedule) {
   return found;
 }
 
-// A chain with one output reads each element before it writes that element's result. So the output
-// can take over the memory of an input that has its size, which this returns.
+// Returns the input whose memory a step's output can take over, if its kernel allows that.
 std::optional<uint32_t> findReusable(const Schedule& schedule, const ScheduleStep& step,
                                      Views& views, const std::function<bool(uint32_t)>& isDying) {
   const Operands op = schedule.operandsOf(step);
-  if (step.members.empty() || op.outputCount() > 1) return std::nullopt;
+  if (!step.tuned || !step.tuned->worksInPlace()) return std::nullopt;
   const std::vector<uint32_t>& inputs = op.operation().inputs;
   for (const uint32_t input : inputs) {
     const uint32_t owner = views.locate(input).owner;

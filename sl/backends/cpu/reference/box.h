@@ -41,6 +41,15 @@ struct Box {
   }
 };
 
+// Calls `run` with a function that returns an element's real value. For float32, that function is
+// simple enough for the compiler to vectorize the loops around it.
+template <typename Run>
+auto withLoader(const Tensor& tensor, Run run) {
+  if (tensor.type == OperandType::TENSOR_FLOAT32)
+    return run([values = tensor.read<float>()](size_t index) { return values[index]; });
+  return run([&](size_t index) { return load(tensor, index); });
+}
+
 // Reads the batch index of a box, and checks that it is below `count`.
 inline Result<uint32_t> readBatch(const Tensor& batches, size_t index, uint32_t count) {
   const int32_t batch = batches.read<int32_t>()[index];

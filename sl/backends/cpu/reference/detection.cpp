@@ -178,9 +178,16 @@ class Postprocessor {
   // The fast algorithm, which suppresses by each box's best score, and then lists its best classes.
   void suppressByBox() {
     for (uint32_t anchor = 0; anchor < op_.anchors; ++anchor) {
-      float best = -INFINITY;
-      for (uint32_t label = 1; label < op_.classes; ++label)
-        best = std::max(best, score(anchor, label));
+      const size_t first = (batch_ * op_.anchors + anchor) * op_.classes;
+      // A box whose scores are all at or below the threshold is no candidate, whichever is best.
+      float best = op_.scoreThreshold;
+      withLoader(call_.in(0), [&](auto scoreAt) {
+        int32_t isAnyAbove = 0;
+        for (size_t label = 1; label < op_.classes; ++label)
+          isAnyAbove |= scoreAt(first + label) > best;
+        for (size_t label = 1; isAnyAbove && label < op_.classes; ++label)
+          best = std::max(best, scoreAt(first + label));
+      });
       addCandidate(anchor, 0, best);
     }
     kept_.suppressOverlaps(kept_.begin(), op_.limit, op_.overlapThreshold);

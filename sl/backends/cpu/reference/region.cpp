@@ -28,16 +28,20 @@ Result<Region> readRegion(const KernelCall& call, const RegionPool& pool, size_t
   return Region{box, batch};
 }
 
-// Fills the output. `compute(region, y, x, channel)` returns the real value of one element.
+// Fills the output. `compute(region, y, x, results)` gives the real values of one pixel's channels.
 template <typename Compute>
 Result<void> poolRegions(const KernelCall& call, const RegionPool& pool, Compute compute) {
-  Image oneRegion = pool.output;
-  oneRegion.batches = 1;
-  for (size_t index = 0; index < pool.output.batches; ++index) {
+  const Image& out = pool.output;
+  const Span<double> results(call.scratch<double>(out.channels), out.channels);
+  for (size_t index = 0; index < out.batches; ++index) {
     NNSL_ASSIGN(const Region region, readRegion(call, pool, index));
-    forEachCell(oneRegion, [&](uint32_t, uint32_t y, uint32_t x, uint32_t channel) {
-      store(call.out(), pool.output.index(index, y, x, channel), compute(region, y, x, channel));
-    });
+    for (uint32_t y = 0; y < out.height; ++y) {
+      for (uint32_t x = 0; x < out.width; ++x) {
+        compute(region, y, x, results);
+        for (size_t channel = 0; channel < out.channels; ++channel)
+          store(call.out(), out.index(index, y, x, channel), results[channel]);
+      }
+    }
   }
   return {};
 }
@@ -65,24 +69,33 @@ struct Samples {
 Result<void> roiAlign(const KernelCall& call) {
   NNSL_ASSIGN(const RegionPool pool, decodeRegionPool(call));
   const Image &in = pool.input, &out = pool.output;
+  const size_t step = in.index(0, 0, 0, 1);
   return poolRegions(
-      call, pool, [&](const Region& region, uint32_t y, uint32_t x, uint32_t channel) {
+      call, pool, [&](const Region& region, uint32_t y, uint32_t x, Span<double> sums) {
         const Box& box = region.box;
         const Samples rows(box.top, box.height(), out.height, y, pool.samplesY, in.height);
         const Samples columns(box.left, box.width(), out.width, x, pool.samplesX, in.width);
-        const auto at = [&](uint32_t row, uint32_t column) {
-          return load(call.in(0), in.index(region.batch, row, column, channel));
+        const auto pixel = [&](uint32_t row, uint32_t column) {
+          return in.index(region.batch, row, column, 0);
         };
-        double sum = 0;
+        std::fill(sums.begin(), sums.end(), 0);
         for (uint32_t i = 0; i < rows.count; ++i) {
           for (uint32_t j = 0; j < columns.count; ++j) {
             const Blend row = rows[i], column = columns[j];
-            sum += blendCorners(at(row.low, column.low), at(row.low, column.high),
-                                at(row.high, column.low), at(row.high, column.high), row.weight,
-                                column.weight);
+            const size_t corners[]{pixel(row.low, column.low), pixel(row.low, column.high),
+                                   pixel(row.high, column.low), pixel(row.high, column.high)};
+            withLoader(call.in(0), [&](auto valueAt) {
+              for (size_t channel = 0; channel < sums.size(); ++channel) {
+                const auto at = [&](size_t corner) {
+                  return valueAt(corners[corner] + channel * step);
+                };
+                sums[channel] +=
+                    blendCorners(at(0), at(1), at(2), at(3), row.weight, column.weight);
+              }
+            });
           }
         }
-        return sum / rows.count / columns.count;
+        for (double& sum : sums) sum = sum / rows.count / columns.count;
       });
 }
 
@@ -99,18 +112,23 @@ Range<uint32_t> pixelsOf(float start, float end, uint32_t cells, uint32_t cell, 
 Result<void> roiPooling(const KernelCall& call) {
   NNSL_ASSIGN(const RegionPool pool, decodeRegionPool(call));
   const Image &in = pool.input, &out = pool.output;
+  const size_t step = in.index(0, 0, 0, 1);
   return poolRegions(
-      call, pool, [&](const Region& region, uint32_t y, uint32_t x, uint32_t channel) {
+      call, pool, [&](const Region& region, uint32_t y, uint32_t x, Span<double> largest) {
         const auto rows = pixelsOf(region.box.top, region.box.bottom, out.height, y, in.height);
         const auto columns = pixelsOf(region.box.left, region.box.right, out.width, x, in.width);
-        float largest = rows.low < rows.high && columns.low < columns.high ? -INFINITY : 0;
+        std::fill(largest.begin(), largest.end(),
+                  rows.low < rows.high && columns.low < columns.high ? -INFINITY : 0);
         for (uint32_t row = rows.low; row < rows.high; ++row) {
           for (uint32_t column = columns.low; column < columns.high; ++column) {
-            largest =
-                std::max(largest, load(call.in(0), in.index(region.batch, row, column, channel)));
+            const size_t pixel = in.index(region.batch, row, column, 0);
+            withLoader(call.in(0), [&](auto valueAt) {
+              for (size_t channel = 0; channel < largest.size(); ++channel)
+                largest[channel] =
+                    std::max<double>(largest[channel], valueAt(pixel + channel * step));
+            });
           }
         }
-        return largest;
       });
 }
 
@@ -154,9 +172,14 @@ Result<void> heatmapMaxKeypoint(const KernelCall& call) {
       return load(call.in(0), maps.index(batch, mirror(y), mirror(x), keypoint));
     };
     int64_t best = 0;
-    for (int64_t cell = 1; cell < size * size; ++cell) {
-      if (at(cell / size, cell % size) > at(best / size, best % size)) best = cell;
-    }
+    withLoader(call.in(0), [&, first = maps.index(batch, 0, 0, keypoint),
+                            step = maps.index(0, 0, 1, 0)](auto valueAt) {
+      float highest = valueAt(first);
+      for (int64_t cell = 1; cell < size * size; ++cell) {
+        if (const float value = valueAt(first + cell * step); value > highest)
+          highest = value, best = cell;
+      }
+    });
     const int64_t y = best / size, x = best % size;
     const Peak peak =
         refine([&](int down, int across) { return at(y + down, x + across); }, tolerance);

@@ -56,13 +56,15 @@ TunedKernelPtr tuneElementOperation(const Operands& op, const Machine& machine);
 
 // Wraps a function of the call as a kernel.
 template <typename Function>
-TunedKernelPtr kernelOf(Function function) {
+TunedKernelPtr kernelOf(Function function, bool worksInPlace = false) {
   struct Kernel : TunedKernel {
-    explicit Kernel(Function given) : function(std::move(given)) {}
+    Kernel(Function given, bool inPlace) : function(std::move(given)), isInPlace(inPlace) {}
     void run(const KernelCall& call) const override { function(call); }
+    bool worksInPlace() const override { return isInPlace; }
     Function function;
+    bool isInPlace;
   };
-  return std::make_unique<Kernel>(std::move(function));
+  return std::make_unique<Kernel>(std::move(function), worksInPlace);
 }
 
 inline ByteCoding codingOf(const Tensor& tensor) {

@@ -195,13 +195,15 @@ class LinkedChain : public OutputChain {
 TunedKernelPtr tuneChain(const ChainGraph& graph, const Machine& machine) {
   Chain chain(graph, machine.elements);
   const size_t count = graph.members[0].out().count(), work = chain.work();
-  return kernelOf([=, chain = std::move(chain)](const KernelCall& call) {
+  auto run = [=, chain = std::move(chain)](const KernelCall& call) {
     machine.forRanges(roundUp(count, kMaxBatch) / kMaxBatch, work * kMaxBatch,
                       [&](size_t first, size_t end, size_t) {
                         chain.run(call, first * kMaxBatch,
                                   std::min(end * kMaxBatch, count) - first * kMaxBatch);
                       });
-  });
+  };
+  // With one output, the last map alone writes it, when all others have read that block.
+  return kernelOf(std::move(run), graph.whole.outputs.size() == 1);
 }
 
 std::unique_ptr<OutputChain> tuneOutputChain(const ChainGraph& graph, uint32_t link,

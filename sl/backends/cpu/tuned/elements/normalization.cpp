@@ -213,11 +213,13 @@ TunedKernelPtr tuneNormalization(const Operands& op, const Machine& machine) {
   if (isQuant8(input.type))
     return std::make_unique<ByteNormalization>(op, constants, shape, machine);
   if (!types::kFloat32.contains(input.type)) return nullptr;
-  return kernelOf([=, mapper = LineMapper(constants, machine)](const KernelCall& call) {
+  const auto run = [=, mapper = LineMapper(constants, machine)](const KernelCall& call) {
     mapper.runInParallel(
         shape, call.in(0).read<uint8_t>(), call.out().write<uint8_t>(),
         call.scratch<uint8_t>(mapper.scratchBytes(shape) * machine.threads.size()));
-  });
+  };
+  // Only the softmax of rows never reads an element again after it has written its result.
+  return kernelOf(run, op.type() == Op::SOFTMAX && shape.inner == 1);
 }
 
 TunedKernelPtr tuneLocalResponse(const Operands& op, const Machine& machine) {

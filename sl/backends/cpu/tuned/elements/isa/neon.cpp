@@ -33,19 +33,18 @@ struct NeonElements : Neon {
   // Each instruction looks in 64 entries, and leaves alone the lanes whose index is beyond them.
   class Table {
    public:
-    NNSL_INLINE explicit Table(const uint8_t* entries) {
-      NNSL_UNROLL for (size_t part = 0; part < 4; ++part) parts_[part] =
-          vld1q_u8_x4(entries + 64 * part);
-    }
+    NNSL_INLINE explicit Table(const uint8_t* entries)
+        : first_(vld1q_u8_x4(entries)),
+          second_(vld1q_u8_x4(entries + 64)),
+          third_(vld1q_u8_x4(entries + 128)),
+          fourth_(vld1q_u8_x4(entries + 192)) {}
     NNSL_INLINE Bytes operator()(Bytes indexes) const {
-      uint8x16_t found = vqtbl4q_u8(parts_[0], indexes);
-      NNSL_UNROLL for (size_t part = 1; part < 4; ++part) found =
-          vqtbx4q_u8(found, parts_[part], indexes ^ uint8_t(64 * part));
-      return found;
+      const uint8x16_t low = vqtbx4q_u8(vqtbl4q_u8(first_, indexes), second_, indexes ^ 64);
+      return vqtbx4q_u8(vqtbx4q_u8(low, third_, indexes ^ 128), fourth_, indexes ^ 192);
     }
 
    private:
-    uint8x16x4_t parts_[4];
+    uint8x16x4_t first_, second_, third_, fourth_;
   };
 
   NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
@@ -61,11 +60,15 @@ struct NeonElements : Neon {
     return vminq_f32(vmaxq_f32(x, low), high);
   }
   NNSL_INLINE static Floats squareRoot(Floats x) { return vsqrtq_f32(x); }
-  // Each step of Newton's method doubles the estimate's 8 bits.
+  // Each step of Newton's method doubles the instruction's 8 bits.
+  NNSL_INLINE static Floats refineInverseRoot(Floats x, Floats guess) {
+    return guess * vrsqrtsq_f32(x * guess, guess);
+  }
+  NNSL_INLINE static Floats estimateInverseRoot(Floats x) {
+    return refineInverseRoot(x, vrsqrteq_f32(x));
+  }
   NNSL_INLINE static Floats inverseRoot(Floats x) {
-    Floats guess = vrsqrteq_f32(x);
-    NNSL_UNROLL for (size_t step = 0; step < 2; ++step) guess *= vrsqrtsq_f32(x * guess, guess);
-    return guess;
+    return refineInverseRoot(x, estimateInverseRoot(x));
   }
   NNSL_INLINE static Floats floor(Floats x) { return vrndmq_f32(x); }
   NNSL_INLINE static Ints nearest(Floats x) { return vcvtnq_s32_f32(x); }

@@ -60,6 +60,7 @@ struct PortableElements : Portable {
     for (size_t lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
     return x;
   }
+  static Floats estimateInverseRoot(Floats x) { return inverseRoot(x); }
   static Floats inverseRoot(Floats x) { return 1 / squareRoot(x); }
   NNSL_OUTLINE static Floats floor(Floats x) {
     for (size_t lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_floorf(x[lane]);

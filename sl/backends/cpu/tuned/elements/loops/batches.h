@@ -11,8 +11,9 @@
 //   clamp              Limits floats to an interval. NaN passes through.
 //   loadDoubles        Converts half a vector of floats to doubles.
 //   squareRoot, floor
-//   inverseRoot        Returns 1 / sqrt(x) for a positive normal x, to about two units in the last
-//   place. nearest            Rounds to int32s, and a tie either way. A NaN or a value that does
+//   estimateInverseRoot, inverseRoot
+//                      Return 1 / sqrt(x) for a positive normal x, to 11 bits and to 22. nearest
+//                      Rounds to int32s, and a tie either way. A NaN or a value that does
 //   not fit gives
 //                      0, the lowest int32, or the limit on its own side.
 //   isAnySet           Whether any lane of a comparison's result is true.

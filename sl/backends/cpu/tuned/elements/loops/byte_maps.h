@@ -20,7 +20,7 @@ void mapBooleans(const MapCall& call) {
   using Ints = typename Isa::Ints;
   using Bytes = BytesOf<Isa>;
   using B = AsBytes<Isa>;
-  using I = AsWords<Ints>;
+  using I = AsLanes<Ints>;
   // A comparison gives -1 where it holds. Adding 1 makes that the opposite boolean, and `toTruth`
   // then inverts it for every relation but NotEqual.
   const uint8_t toTruth = call.constants.relation != Relation::NotEqual;
@@ -216,6 +216,12 @@ void addQuickly(const MapCall& call) {
   }
 }
 
+// The compiler keeps the table in registers only if it is not copied.
+template <typename Isa>
+NNSL_OUTLINE void lookUpBytes(const MapCall& call) {
+  forEachBatch<Isa, AsBytes<Isa>, AsBytes<Isa>>(call, typename Isa::Table(call.constants.table));
+}
+
 template <typename Isa>
 void mapBytes(const MapCall& call) {
   using Ints = typename Isa::Ints;
@@ -246,7 +252,7 @@ void mapBytes(const MapCall& call) {
     case Map::ClampBytes:
       return mapBatches<Isa, B, B>(call, [=](Bytes a) { return stage.clamp(a ^ left.flip); });
     default:
-      return mapBatches<Isa, B, B>(call, typename Isa::Table(constants.table));
+      return lookUpBytes<Isa>(call);
   }
 }
 
@@ -295,9 +301,9 @@ void mapConversions(const MapCall& call) {
   using Floats = typename Isa::Floats;
   using Ints = typename Isa::Ints;
   using B = AsBytes<Isa>;
-  using F = AsWords<Floats>;
+  using F = AsLanes<Floats>;
   using R = AsReals<Isa>;
-  using I = AsWords<Ints>;
+  using I = AsLanes<Ints>;
   const MapConstants& constants = call.constants;
   const ByteStage<Isa> stage(constants.bytes);
   const auto same = [](auto x) { return x; };

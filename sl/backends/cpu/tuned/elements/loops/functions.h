@@ -1,4 +1,4 @@
-// Transcendental functions of a vector of floats. Each is good to about two units in the last
+// Transcendental functions of a vector of floats. Each is good to about three units in the last
 // place. The polynomials are minimax fits of the relative error.
 #pragma once
 
@@ -74,9 +74,15 @@ struct Functions {
     return Isa::multiplyAdd(all(1), parts.mantissa(), parts.power());
   }
 
+  // The rational function reaches 1 before x reaches the limit, and is cut off there.
   NNSL_INLINE static Floats tanh(Floats x) {
-    const Floats grown = expLessOne(Isa::clamp(x + x, all(-20), all(20)));
-    return grown / (grown + 2);
+    x = Isa::clamp(x, all(-10), all(10));
+    const Floats square = x * x;
+    const Floats above =
+        polynomial(square, 0x1.cbdfb8p-27f, 0x1.5a3592p-16f, 0x1.ca6aecp-9f, 0x1.1213cap-3f, 1.0f);
+    const Floats below =
+        polynomial(square, 0x1.a23b42p-21f, 0x1.58d316p-12f, 0x1.a816bep-6f, 0x1.de5f32p-2f, 1.0f);
+    return Isa::clamp(x * above / below, all(-1), all(1));
   }
 
   // x must be positive and normal. It is split into 2^n * m, with m within a factor of sqrt(2) of

@@ -29,12 +29,14 @@ struct Walk {
     return numbers >= LaneOf<Mask>(kWidth - rest);
   }
 
-  // Combines `term(position)` of each vector into each lane. Four running results hide the latency,
-  // and starting anew now and then keeps the rounding error of a long sum small.
+  // Combines `term(position)` of each vector, and gives each lane the result of the line that it
+  // belongs
+  // to. Four running results hide the latency, and starting anew now and then keeps the rounding
+  // error of a long sum small. `last` is the term of the overlapping vector, if there is one.
   template <typename Vector, typename Term, typename Combine>
-  NNSL_INLINE Vector foldLanes(Vector identity, Term term, Combine combine) const {
+  NNSL_INLINE Vector fold(Vector identity, Term term, Combine combine, Vector last) const {
     constexpr size_t kStretch = 64;
-    Vector total = rest ? newLanes<Vector>() ? term(lastPosition()) : identity : identity;
+    Vector total = rest ? newLanes<Vector>() ? last : identity : identity;
     size_t position = start, left = vectors;
     while (left >= 4) {
       Batch<Vector> parts{{identity, identity, identity, identity}};
@@ -48,14 +50,12 @@ struct Walk {
     }
     _Pragma("GCC unroll 1") for (; left > 0; --left, position += step) total =
         combine(term(position), total);
-    return total;
+    return isRow ? acrossLanes(total, combine) : total;
   }
 
-  // Gives each lane the result of the line that it belongs to.
   template <typename Vector, typename Term, typename Combine>
   NNSL_INLINE Vector fold(Vector identity, Term term, Combine combine) const {
-    const Vector lanes = foldLanes(identity, term, combine);
-    return isRow ? acrossLanes(lanes, combine) : lanes;
+    return fold(identity, term, combine, rest ? term(lastPosition()) : identity);
   }
 
   // Stores `value(position)` for each vector. `value` may read the target.
@@ -111,7 +111,7 @@ NNSL_INLINE void foldEach(const Lines& lines, LaneOf<Vector> identity, Term term
       return finish(walk.fold(splat<Vector>(identity), term, combine));
     });
   }
-  auto* const target = static_cast<LaneOf<Vector>*>(lines.target);
+  auto* const target = static_cast<LaneOf<decltype(finish(Vector{}))>*>(lines.target);
   forEachWalk<4 * kWidth>(lines, [=](const Walk<4 * kWidth>& walk, size_t line) NNSL_LAMBDA {
     const Vector start = splat<Vector>(identity);
     Batch<Vector> parts{{start, start, start, start}};
@@ -242,12 +242,16 @@ template <typename Isa>
 void multiplyLines(const Lines& lines) {
   using Wide = WideFloats<Isa>;
   using Doubles = typename Wide::Doubles;
-  reduceEach<Wide::kWidth>(lines, [load = Wide{static_cast<const float*>(lines.source)}](
-                                      const Walk<Wide::kWidth>& walk) NNSL_LAMBDA {
-    const Doubles one = splat<Doubles>(1.0);
-    const Doubles plain = walk.fold(one, load, [](Doubles a, Doubles b) { return a * b; });
-    if (!Isa::isAnySet(typename Isa::Ints(plain != plain))) return Wide::narrow(plain);
-    return Wide::narrow(walk.fold(one, load, [](Doubles a, Doubles b) {
+  const Wide load{static_cast<const float*>(lines.source)};
+  foldEach<Doubles>(
+      lines, 1, load, [](Doubles a, Doubles b) { return a * b; },
+      [](Doubles x) { return Wide::narrow(x); });
+  const auto* const results = static_cast<const float*>(lines.target);
+  int32_t hasNan = 0;
+  for (size_t line = 0; line < lines.count; ++line) hasNan |= __builtin_isnan(results[line]);
+  if (!hasNan) return;
+  reduceEach<Wide::kWidth>(lines, [=](const Walk<Wide::kWidth>& walk) NNSL_LAMBDA {
+    return Wide::narrow(walk.fold(splat<Doubles>(1.0), load, [](Doubles a, Doubles b) {
       using Longs = decltype(a == b);
       return Doubles(Longs(a * b) & (a != 0) & (b != 0));
     }));
@@ -317,7 +321,10 @@ void softmaxLines(const Lines& lines) {
       storeWhole(target + at, value);
       return value;
     };
-    const Floats sum = walk.fold(Floats{}, power, kPlus);
+    // A row may be its own target, so the overlapping vector is read first and written last.
+    const Floats last = walk.rest ? Math::expOfNegative(exponent(walk.lastPosition())) : Floats{};
+    const Floats sum = walk.fold(Floats{}, power, kPlus, last);
+    if (walk.rest) storeWhole(target + walk.lastPosition(), last);
     if (takesLog) {
       // The sum is at least 1, unless it is NaN.
       const Floats logarithm = sum == sum ? Math::logOfNormal(sum) : sum;

@@ -9,20 +9,20 @@ namespace {
 // Each form has the size of an element, and loads and stores the batch at an index. The argument
 // `isHalf` is that of MapConstants.
 
-// A batch of 32-bit values.
+// A batch of values that are the same in memory and in registers.
 template <typename Vector>
-struct AsWords {
-  static constexpr uint8_t size(bool) { return 4; }
+struct AsLanes {
+  static constexpr uint8_t size(bool) { return sizeof(LaneOf<Vector>); }
 
   NNSL_INLINE static Batch<Vector> load(const uint8_t* data, size_t index, bool) {
     Batch<Vector> batch;
     NNSL_UNROLL for (size_t v = 0; v < 4; ++v) batch[v] =
-        loadWhole<Vector>(data + 4 * index + v * sizeof(Vector));
+        loadWhole<Vector>(data + size(false) * index + v * sizeof(Vector));
     return batch;
   }
   NNSL_INLINE static void store(uint8_t* data, size_t index, bool, const Batch<Vector>& batch) {
     NNSL_UNROLL for (size_t v = 0; v < 4; ++v)
-        storeWhole(data + 4 * index + v * sizeof(Vector), batch[v]);
+        storeWhole(data + size(false) * index + v * sizeof(Vector), batch[v]);
   }
 };
 
@@ -75,12 +75,12 @@ struct AsReals {
 
   NNSL_INLINE static Batch<Floats> load(const uint8_t* data, size_t index, bool isHalf) {
     if (__builtin_expect(isHalf, 0)) return AsHalves<Isa>::load(data, index, true);
-    return AsWords<Floats>::load(data, index, false);
+    return AsLanes<Floats>::load(data, index, false);
   }
   NNSL_INLINE static void store(uint8_t* data, size_t index, bool isHalf,
                                 const Batch<Floats>& batch) {
     if (__builtin_expect(isHalf, 0)) return AsHalves<Isa>::store(data, index, true, batch);
-    AsWords<Floats>::store(data, index, false, batch);
+    AsLanes<Floats>::store(data, index, false, batch);
   }
 };
 
@@ -119,12 +119,10 @@ NNSL_INLINE auto loadInput(const MapInput& input, size_t index, bool isHalf) {
 }
 
 // Stores `function(batches...)` for each batch of a call. The template's arguments are the forms of
-// the output and of the inputs. Each instance is a function of its own, which keeps the registers
-// of one loop apart from those of the others.
+// the output and of the inputs.
 template <typename Isa, typename Out, typename A, typename... More, typename Function>
-NNSL_OUTLINE void mapBatches(const MapCall& call, const Function& given) {
+NNSL_INLINE void forEachBatch(const MapCall& call, const Function& function) {
   // Local copies tell the compiler that stores to the output cannot change them.
-  const Function function = given;
   MapInput a = call.inputs[0], b = call.inputs[1], c = call.inputs[2];
   const bool isHalf = call.constants.isHalf;
   const size_t whole = call.count - call.count % kBatch<Isa>, total = whole * call.rows;
@@ -148,6 +146,14 @@ NNSL_OUTLINE void mapBatches(const MapCall& call, const Function& given) {
   }
   if (whole < call.count)
     mapRest<Isa>(call, {Out::size(isHalf), {A::size(isHalf), More::size(isHalf)...}});
+}
+
+// Does the same in a function of its own, which keeps the registers of one loop apart from those of
+// the others.
+template <typename Isa, typename... Forms, typename Function>
+NNSL_OUTLINE void mapBatches(const MapCall& call, const Function& given) {
+  const Function function = given;
+  forEachBatch<Isa, Forms...>(call, function);
 }
 
 // Does the same with a function of single vectors.

@@ -8,12 +8,28 @@
 namespace nnsl::cpu {
 namespace {
 
+// Clears or flips the sign bits, for which float16 need not be converted.
+template <typename Isa>
+void changeSigns(const MapCall& call) {
+  const auto change = [&](auto vector) NNSL_LAMBDA {
+    using Vector = decltype(vector);
+    using Lane = LaneOf<Vector>;
+    constexpr Lane kSign = Lane{1} << (8 * sizeof(Lane) - 1);
+    const Lane flip = call.map == Map::Abs ? 0 : kSign, keep = flip | (kSign - 1);
+    mapVectors<Isa, AsLanes<Vector>, AsLanes<Vector>>(call,
+                                                      [=](Vector x) { return (x & keep) ^ flip; });
+  };
+  if (call.constants.isHalf) return change(VectorOf<uint16_t, Isa::kLanes>{});
+  change(typename Isa::Words{});
+}
+
 template <typename Isa>
 void mapFloats(const MapCall& call) {
   using Floats = typename Isa::Floats;
   using Math = Functions<Isa>;
   using F = AsReals<Isa>;
-  using W = AsWords<Floats>;
+  using W = AsLanes<Floats>;
+  const bool isHalf = call.constants.isHalf;
   const float low = call.constants.low, high = call.constants.high, factor = call.constants.factor;
   const auto unary = [&](auto function) NNSL_LAMBDA { mapVectors<Isa, F, F>(call, function); };
   const auto binary = [&](auto function) NNSL_LAMBDA { mapVectors<Isa, F, F, F>(call, function); };
@@ -57,17 +73,17 @@ void mapFloats(const MapCall& call) {
     case Map::Prelu:
       return binary([](Floats x, Floats alpha) { return x < 0 ? x * alpha : x; });
     case Map::Abs:
-      return unary([](Floats x) { return magnitude(x); });
     case Map::Negate:
-      return unary([](Floats x) { return -x; });
+      return changeSigns<Isa>(call);
     case Map::Floor:
       return unary([](Floats x) { return Isa::floor(x); });
     case Map::Sqrt:
       return unary([](Floats x) { return Isa::squareRoot(x); });
     case Map::Rsqrt:
-      return whereSuited([](Floats x) { return Math::isPositiveNormal(x); },
-                         [](Floats x) { return Isa::inverseRoot(x); },
-                         [](Floats x) { return 1 / Isa::squareRoot(x); });
+      return whereSuited(
+          [](Floats x) { return Math::isPositiveNormal(x); },
+          [isHalf](Floats x) { return isHalf ? Isa::estimateInverseRoot(x) : Isa::inverseRoot(x); },
+          [](Floats x) { return 1 / Isa::squareRoot(x); });
     case Map::Exp:
       return unary([](Floats x) NNSL_LAMBDA { return Math::exp(x); });
     case Map::Log:
@@ -112,8 +128,8 @@ template <typename Isa>
 void mapInts(const MapCall& call) {
   using Ints = typename Isa::Ints;
   using Words = typename Isa::Words;
-  using I = AsWords<Ints>;
-  using W = AsWords<Words>;
+  using I = AsLanes<Ints>;
+  using W = AsLanes<Words>;
   const auto negate = [](Ints x) { return -greater(x, splat<Ints>(-INT32_MAX)); };
   switch (call.map) {
     case Map::AddInts:
