@@ -74,7 +74,6 @@ def test_a_network_binary_is_the_one_that_the_cache_holds(npu, models, tmp_path)
         ("ad01_int8", ["--soc", "SM1"], "there is no SoC 'SM1'; there are SM8350"),
         ("ad01_int8", ["--device", "nnsl-cpu"], "nnsl-cpu"),
         ("face_detection_short_range", [], "the model is not relaxed"),
-        ("trained_lstm", ["--relaxed"], "an LSTM's fixed first state"),
     ],
 )
 def test_a_refused_export_writes_nothing(htp, run_nnsl, models, tmp_path, name, arguments, cause):
@@ -88,3 +87,13 @@ def test_a_refused_export_writes_nothing(htp, run_nnsl, models, tmp_path, name, 
     )
     assert done.returncode == 2 and cause in done.stderr and done.stderr.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_files_states_are_exported_as_further_inputs_and_outputs(htp, models, tmp_path):
+    model = nnsl.load_tflite(models / "trained_lstm.tflite", relaxed=True)
+    record = json.loads(export_model(model, htp, Format.QNN_CPP, tmp_path / "open").read_text())
+    for side in ("inputs", "outputs"):
+        assert [each["shape"] for each in record[side]].count([1, 20]) == 2
+    model.states = []
+    with pytest.raises(nnsl.InputError, match="an LSTM's fixed first state"):
+        export_model(model, htp, Format.QNN_CPP, tmp_path / "fixed")
