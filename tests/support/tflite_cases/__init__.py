@@ -10,7 +10,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tests.support.tflite_cases.arithmetic import ARITHMETIC
-from tests.support.tflite_cases.layers import DYNAMIC_RANGE, LAYERS
+from tests.support.tflite_cases.layers import DYNAMIC_RANGE, IN_RARE_TYPES, LAYERS
 from tests.support.tflite_cases.movement import MOVEMENT
 from tests.support.tflite_cases.plain import PLAIN
 from tests.support.tflite_cases.stablehlo import WITH_KERNELS, WITHOUT_KERNELS
@@ -61,7 +61,7 @@ CASES = [
     *map(Case, (*PLAIN, *ARITHMETIC, *MOVEMENT, *LAYERS, *WITH_KERNELS)),
     # LiteRT rounds the activations of these layers to 8 bits, and the mapping does not.
     *(Case(each, tolerance=0.05) for each in DYNAMIC_RANGE),
-    *(Case(each, formula) for formula, *each in WITHOUT_KERNELS),
+    *(Case(each, formula) for formula, *each in (*WITHOUT_KERNELS, *IN_RARE_TYPES)),
 ]
 
 

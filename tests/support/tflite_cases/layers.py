@@ -192,3 +192,48 @@ DYNAMIC_RANGE = [
         ("RNN", {"fusedActivationFunction": 4}),
     ),
 ]
+
+_CRUMBS = draw.integers(-2, 2, (3, 8))
+_PACKED_CRUMBS = np.uint8(((_CRUMBS & 3).reshape(-1, 4) << [0, 2, 4, 6]).sum(1))
+_UPPER_HALVES = np.float32(_CRUMBS * 1.5).view(np.uint16)[:, 1::2]
+HALVES = Tensor((3, 8), "float16")
+
+# Rare types, each after a function that computes its output.
+IN_RARE_TYPES = [
+    (
+        lambda x: x @ _CRUMBS.T / 4,
+        "FULLY_CONNECTED",
+        [floats(2, 8), Tensor((3, 8), "int2", 0.25, value=_PACKED_CRUMBS), None],
+        OUT,
+        DENSE,
+    ),
+    (
+        lambda x: x @ _CRUMBS.T * 1.5,
+        "FULLY_CONNECTED",
+        [floats(2, 8), Tensor((3, 8), "bfloat16", value=_UPPER_HALVES), None],
+        OUT,
+        DENSE,
+    ),
+    (
+        lambda x: np.float32(x) @ _CRUMBS.T / 4,
+        "FULLY_CONNECTED",
+        [HALVES, constant(_CRUMBS, "int8", scale=0.25), None],
+        [HALVES],
+        DENSE,
+    ),
+    (np.add, "ADD", [HALVES, HALVES], [HALVES], ("Add", {})),
+    (np.sign, "SIGN", [HALVES], [HALVES]),
+    (
+        lambda x: np.exp(x) / np.exp(x).sum(1, keepdims=True),
+        "SOFTMAX",
+        [HALVES],
+        [HALVES],
+        ("Softmax", {"beta": 1}),
+    ),
+    (
+        lambda x: np.pad(x, 1, constant_values=2),
+        "PADV2",
+        [HALVES, constant([[1, 1]] * 2), constant(2, "float16")],
+        [HALVES],
+    ),
+]
