@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nnsl.cli.build import build as build  # The first release has it in this module.
 from nnsl.cli.options import Json, Option, print_json
 from nnsl.cli.status import ExitStatus
 from nnsl.workflows.aosp_patches import AospTree, State

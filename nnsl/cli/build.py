@@ -16,12 +16,24 @@ commands = typer.Typer()
 
 @commands.command()
 def build(
-    out: Annotated[Path, Option("-o", "--out", help="The bundle's folder.")],
     ndk: Annotated[
-        Path | None, Option(envvar="ANDROID_NDK_HOME", help="For Android: the NDK's folder.")
-    ] = None,
+        Path | None,
+        Option(
+            default_factory=lambda: None,
+            envvar="ANDROID_NDK_HOME",
+            show_default=False,
+            help="For Android: the NDK's folder.",
+        ),
+    ],
+    out: Annotated[Path, Option("-o", "--out", help="The bundle's folder.")],
     abi: Annotated[str, Option(help=f"For Android: one of {', '.join(ABIS)}.")] = Build.abi,
     api_level: Annotated[int, Option(help="The oldest Android to run on.")] = Build.api_level,
+    viv_sdk: Annotated[Path | None, Option(envvar="EXT_VIV_SDK", help="The OpenVX driver.")] = None,
+    qnn_sdk: Annotated[Path | None, Option(help="Qualcomm's SDK.")] = None,
+    defines: Annotated[list[str] | None, Option("-D", help="NAME=VALUE, for CMake.")] = None,
+    build_dir: Annotated[
+        Path | None, Option(help="Where to keep object files and the log, instead of the cache.")
+    ] = None,
     sdk: Annotated[
         Path | None, Option(help="For Linux: a Yocto SDK's environment-setup script.")
     ] = None,
@@ -31,12 +43,6 @@ def build(
     ] = None,
     sysroot: Annotated[
         Path | None, Option(help="The board's libraries and headers, for --compiler.")
-    ] = None,
-    viv_sdk: Annotated[Path | None, Option(envvar="EXT_VIV_SDK", help="The OpenVX driver.")] = None,
-    qnn_sdk: Annotated[Path | None, Option(help="Qualcomm's SDK.")] = None,
-    defines: Annotated[list[str] | None, Option("-D", help="NAME=VALUE, for CMake.")] = None,
-    build_dir: Annotated[
-        Path | None, Option(help="Where to keep object files and the log, instead of the cache.")
     ] = None,
 ) -> None:
     """Cross-build the library, the service and the test suite into a bundle for a board."""
