@@ -52,7 +52,7 @@ class Dataset:
         if not path.exists():
             raise InputError(f"there is no data set at {path}")
         self._folder = path if path.is_dir() else path.parent
-        self._table = table or _table_of(path)
+        self._table, self._is_table_given = table or _table_of(path), bool(table)
         self._inputs, self._for_pictures, self._for_arrays = inputs, for_pictures, for_arrays
         self._open: tuple[PurePosixPath, list[Array]] | None = None
         # What has been done to the samples so far, and whether any of it rested on a guess.
@@ -76,7 +76,9 @@ class Dataset:
     def ground_truth(self, labels: Mapping[int, str], class_count: int) -> GroundTruth | None:
         """Return the right class of each sample, or None if the data set does not say."""
         names, files = ClassNames(labels), [each.file for each in self.samples]
-        if self._table:
+        # A data set's own numbers are for one kind of model, and the model's labels are for this.
+        is_by_class = self._table == self._folder / "classes.csv" and not self._is_table_given
+        if self._table and not (is_by_class and names.knows({x.parts[0] for x in files})):
             return from_table(self._table, files, names)
         if not any(len(each.parts) > 1 for each in files):
             return None

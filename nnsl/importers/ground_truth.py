@@ -5,7 +5,7 @@ import itertools
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -54,6 +54,13 @@ class ClassNames:
             if found:
                 return min(found)
         return None
+
+    def knows(self, names: Iterable[str]) -> bool:
+        """Whether each of the names is that of exactly one class."""
+        try:
+            return all(self.find(name) is not None for name in names)
+        except InputError:
+            return False
 
 
 def _simplified(name: str) -> str:

@@ -80,6 +80,7 @@ LAYOUTS = {
     "numbers": in_folders("0", "1", "02"),
     "sorted": in_folders("a", "b", "c", suffix="npy"),
     "classes.csv": in_folders(*"zyx") | {"classes.csv": "folder,note,label\nx,,2\ny,,1\nz,,0"},
+    "another model's classes.csv": in_folders(*COLOURS) | {"classes.csv": "red,1\ngreen,2\nblue,3"},
     "by file": FLAT | {"truth.csv": rows("./{0}.PNG,{1}\n", "file,species\n", range(5, -1, -1))},
     "by stem": FLAT | {"labels.csv": rows('"{2}"; {0}\r\n', "\ufeffLabel;id\r\n\r\n")},
     "pandas": FLAT
