@@ -13,7 +13,6 @@ from nnsl.analysis.fuzzing.generator import Generator
 from nnsl.analysis.fuzzing.graph import Graph
 from nnsl.analysis.fuzzing.oracle import DEFAULT_STEPS
 from nnsl.analysis.probe import Place, open_probe
-from nnsl.analysis.worker import Worker
 
 DEFAULT_SHRINK_SECONDS = 60.0
 
@@ -79,9 +78,8 @@ def fuzz(
     """
     source, report = source or Generator(), Report(device, seeds.start, seeds.start)
     start, batch_size = time.monotonic(), 1
-    with open_probe(place or Place(), device) as probe, Worker(probe, device) as worker:
-        examiner = Examiner(worker, steps)
-        findings = Findings(worker, examiner, shrink_seconds)
+    with open_probe(place or Place(), device) as probe, Examiner(probe, device, steps) as examiner:
+        findings = Findings(examiner, shrink_seconds)
         while report.next_seed < seeds.stop and report.seconds < seconds:
             batch = range(report.next_seed, min(report.next_seed + batch_size, seeds.stop))
             began = time.monotonic()

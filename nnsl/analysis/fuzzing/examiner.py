@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 from nnsl.analysis.answers import Answer, Stage
 from nnsl.analysis.fuzzing.graph import Graph
-from nnsl.analysis.fuzzing.oracle import Oracle
+from nnsl.analysis.fuzzing.oracle import DEFAULT_STEPS, Oracle
+from nnsl.analysis.probe import Probe
 from nnsl.analysis.worker import Worker
 
 
@@ -36,10 +38,20 @@ class Verdict:
 
 
 class Examiner:
-    """Judges graphs on a worker's device, of which one operation may be `steps` steps off."""
+    """Judges graphs on a device, on which one operation may be `steps` quantization steps off.
 
-    def __init__(self, worker: Worker, steps: int) -> None:
-        self._worker, self._steps = worker, steps
+    Use it as a context manager, since it keeps a process running.
+    """
+
+    def __init__(self, probe: Probe, device: str, steps: int = DEFAULT_STEPS) -> None:
+        self._probe, self._device, self._steps = probe, device, steps
+        self._worker = Worker(probe, device)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.stop()
 
     def examine(self, graphs: Sequence[Graph]) -> list[Verdict]:
         """Judge each graph. If the device declines some of its operations, the rest are judged."""
@@ -60,6 +72,11 @@ class Examiner:
     def examine_whole(self, graph: Graph) -> Verdict:
         """Judge one graph. It counts as declined if any of its operations is."""
         return self._judged(graph, self._worker.run([graph])[0])
+
+    def examine_afresh(self, graph: Graph) -> Verdict:
+        """Judge one graph in a process of its own, in which no other graph has run."""
+        with Examiner(self._probe, self._device, self._steps) as other:
+            return other.examine_whole(graph)
 
     def _judged(self, graph: Graph, answer: Answer) -> Verdict:
         if answer.failure:

@@ -6,7 +6,6 @@ from nnsl.analysis.fuzzing.examiner import Examiner, Outcome, Verdict
 from nnsl.analysis.fuzzing.graph import Graph
 from nnsl.analysis.fuzzing.oracle import Oracle
 from nnsl.analysis.shrinking import Search, Trial, shrink_operations, shrink_sizes
-from nnsl.analysis.worker import Worker
 from nnsl.core.cases import Case
 
 _MOST_TRIALS = 150
@@ -18,7 +17,7 @@ _MOST_TRIALS_OF_A_HANG = 8
 class Finding:
     """One kind of failure, with the seeds that showed it and the smallest graph of the first one.
 
-    If it is not `repeatable`, the graph was right when it ran again in a new process. The cause is
+    If it is not `repeatable`, that graph was right when it ran again in a new process. The cause is
     then chance, or the state that an earlier graph left in the driver.
     """
 
@@ -53,8 +52,8 @@ class Finding:
 class Findings:
     """The findings of one run. Shrinking one of them takes at most about `seconds`."""
 
-    def __init__(self, worker: Worker, examiner: Examiner, seconds: float) -> None:
-        self._worker, self._examiner, self._seconds = worker, examiner, seconds
+    def __init__(self, examiner: Examiner, seconds: float) -> None:
+        self._examiner, self._seconds = examiner, seconds
         self._by_kind: dict[tuple[object, ...], Finding] = {}
 
     @property
@@ -62,37 +61,34 @@ class Findings:
         """Every finding, in the order in which they were first seen."""
         return list(self._by_kind.values())
 
-    def add(self, seed: int, verdict: Verdict) -> Finding:
-        """Record a fault, and return its finding. That has one seed if it is of a new kind."""
-        # A graph that wrote beyond its tensors may have damaged the process for later ones.
-        self._worker.stop()
-        again = self._examiner.examine_whole(verdict.graph)
-        if not again.outcome.is_fault:
-            finding = Finding(verdict.outcome, verdict.detail, verdict.graph, repeatable=False)
-            return self._merged((verdict.outcome,), finding, seed)
-        smallest = again
+    def add(self, seed: int, verdict: Verdict) -> None:
+        """Record a fault, as a new finding or as one more seed of an earlier one."""
+        smallest = self._shrunk(verdict)
+        if (kind := _kind_of(smallest)) not in self._by_kind:
+            repeatable = self._examiner.examine_afresh(smallest.graph).outcome.is_fault
+            self._by_kind[kind] = Finding(
+                smallest.outcome, smallest.detail, smallest.graph, repeatable
+            )
+        self._by_kind[kind].seeds.append(seed)
+
+    def _shrunk(self, verdict: Verdict) -> Verdict:
+        smallest = verdict
 
         def still_fails(trial: Trial) -> bool:
             nonlocal smallest
             graph = Graph(*trial.job)
             tried = self._examiner.examine_whole(graph)
-            if fails := tried.outcome is again.outcome and tried.graph is graph:
+            if fails := tried.outcome is verdict.outcome and tried.graph is graph:
                 smallest = tried
             return fails
 
-        most_trials = _MOST_TRIALS_OF_A_HANG if again.outcome is Outcome.HUNG else _MOST_TRIALS
+        most_trials = _MOST_TRIALS_OF_A_HANG if verdict.outcome is Outcome.HUNG else _MOST_TRIALS
         search = Search(still_fails, most_trials, self._seconds)
-        fewest = shrink_operations(Trial.of(*again.graph), search)
+        fewest = shrink_operations(Trial.of(*verdict.graph), search)
         # Shrinking the sizes takes most of the trials, and is wasted on a duplicate.
         if _kind_of(smallest) not in self._by_kind:
-            shrink_sizes(fewest, search)
-        finding = Finding(smallest.outcome, smallest.detail, smallest.graph)
-        return self._merged(_kind_of(smallest), finding, seed)
-
-    def _merged(self, kind: tuple[object, ...], finding: Finding, seed: int) -> Finding:
-        first = self._by_kind.setdefault(kind, finding)
-        first.seeds.append(seed)
-        return first
+            shrink_operations(shrink_sizes(fewest, search), search)
+        return smallest
 
 
 def _dtype_of(graph: Graph) -> str:
