@@ -193,8 +193,9 @@ class _Watcher:
             command = reproducing_command(place, report.device, self._file(report.findings[0]))
             print(f"Reproduce the first: {command}")
         if not report.ran:
-            ((reason, _),) = report.refusals.most_common(1)
-            print(printable(f"Nothing was tested, since the device declined every graph: {reason}"))
+            print("Nothing was tested, since the device declined every graph.")
+            for (name, reason), _ in report.refusals.most_common(1):
+                print(printable(f"The commonest reason is for {name}: {reason}"))
         print(
             f"Seeds {report.first_seed} to {report.next_seed - 1} took {report.seconds:.0f} s, and "
             f"ran {len(report.operations)} of NNAPI's {len(OperationType)} operations."
@@ -218,6 +219,10 @@ class _Watcher:
             "graphs": report.outcomes.total(),
             **{outcome.value: report.outcomes[outcome] for outcome in Outcome},
             "operations": dict(sorted(report.operations.items())),
+            "refusals": [
+                {"operation": name, "reason": reason, "count": count}
+                for (name, reason), count in report.refusals.most_common()
+            ],
             "findings": [
                 {
                     "name": each.name,

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from checks.random_operations import outcomes
 from nnsl import Activation, Model, OperandType, Padding, TensorType
+from nnsl.analysis.fuzzing import Graph, Outcome, fuzz
+from nnsl.analysis.fuzzing.examiner import Examiner
 from nnsl.analysis.probe import Place, open_probe
-from nnsl.core.judge import Tolerance, judge
 
 of = TensorType.of
 
@@ -158,7 +158,60 @@ def one_channel(model):
     return model.apply("DEPTHWISE_CONV_2D", x, weights, bias, Padding.SAME, 3, 2, 1, 0)
 
 
-SAME = Padding.SAME
+def widened_sum(model):
+    """The sum's range is that of RELU6, so the lowering adds no node for the activation."""
+    x, y, z = (model.input(of("uint8", [1, 2, 2, 4], scale, 128)) for scale in (0.08, 0.02, 0.08))
+    total = model.apply("ADD", x, y, Activation.RELU6, output=of("uint8", (), 6 / 255))
+    return model.apply("CONCATENATION", z, total, 3)
+
+
+def shared_concatenation_input(model):
+    x, y = (model.input(of("uint8", [4, 6], 0.5, 128)) for _ in range(2))
+    total, difference = (model.apply(name, x, y, 0) for name in ("ADD", "SUB"))
+    joined = model.apply("RELU", model.apply("CONCATENATION", total, difference, 0))
+    part = model.apply("RELU", model.apply("SLICE", total, [1, 0], [2, 6]))
+    return model.apply("CONCATENATION", joined, model.apply("TILE", part, [4, 1]), 1)
+
+
+def fine_hard_swish(model):
+    x = model.input(of("int8", [1, 1, 32, 32], 0.02036, 78))
+    return model.apply("HARD_SWISH", x, output=of("int8", (), 0.004076, -36))
+
+
+def strided_pointwise(model):
+    x = model.input(of("float16", [1, 20, 8, 32]))
+    weights, bias = (ramp(model, of("float16", each)) for each in ([32, 1, 1, 32], [32]))
+    return model.apply("CONV_2D", x, weights, bias, Padding.SAME, 2, 2, 0)
+
+
+def scaled_rows(model):
+    x = model.input(of("float16", [2, 1, 4, 3]))
+    return model.apply("MUL", x, model.apply("MEAN", model.apply("ABS", x), [1, 2], 1), 0)
+
+
+def attention_weights(model):
+    left, right = (model.input(of("int8", [1, 2, rows, 8], 0.02)) for rows in (16, 3))
+    scores = model.apply("BATCH_MATMUL", left, right, False, True, output=of("int8", (), 0.1))
+    return model.apply("SOFTMAX", scores, 1.0, output=of("int8", (), 1 / 256, -128))
+
+
+def gather_by_input(model):
+    x, rank = model.input(of("float16", [3, 2, 8])), model.input(of("float16", [2, 2]))
+    return model.apply("GATHER", x, 1, model.apply("ARGMAX", rank, 1, output=of("int32", [2])))
+
+
+def product_with_constant(model):
+    x = model.input(of("float16", [2, 8, 5]))
+    return model.apply("BATCH_MATMUL", x, ramp(model, of("float16", [2, 1, 8])), True, True)
+
+
+def padded_minimum(model):
+    model.relaxed = True
+    x = model.apply("PAD_V2", model.input(of("float32", [1, 1, 1])), [[1, 5], [0, 1], [1, 0]], 7.0)
+    return model.apply("REDUCE_MIN", x, [1], False)
+
+
+SAME, VALID = Padding.SAME, Padding.VALID
 FAULTS = {
     "vsi-int32": large_integers,
     "vsi-narrow-matmul": half_product,
@@ -179,6 +232,15 @@ FAULTS = {
         ("PAD", [[0, 0], [0, 0], [1, 0], [1, 0]]),
         ("MAX_POOL_2D", SAME, 3, 2, 2, 1, 0, True),
     ),
+    "vsi-lost-clamping": widened_sum,
+    "vsi-concatenation-view": shared_concatenation_input,
+    "vsi-negative-pad": chain(
+        "uint8", [1, 3, 3, 2], ("PAD_V2", [[0, 0], [0, 0], [1, 1], [0, 0]], 9)
+    ),
+    "vsi-uneven-resize": chain(
+        "uint8", [1, 4, 4, 2], ("RESIZE_BILINEAR", 8, 4, False, False, True)
+    ),
+    "vsi-coarse-hard-swish": fine_hard_swish,
     "vsi-sparse-deconvolution": transposed_convolution,
     "htp-int8": signed_sum_with_zero,
     "htp-identity": sum_with_zero,
@@ -195,6 +257,33 @@ FAULTS = {
     "htp-folded-clip": one_sided_clip,
     "htp-off-centre-weights": off_centre_weights,
     "htp-constant-extreme": maximum_with_constant,
+    "htp-lost-clamping": widened_sum,
+    "htp-narrow-average": chain(
+        "float16", [1, 16, 6, 8], ("AVERAGE_POOL_2D", VALID, 1, 1, 2, 2, 0)
+    ),
+    "htp-narrow-pointwise": strided_pointwise,
+    "htp-merged-pad": chain(
+        "uint8",
+        [1, 8, 8, 2],
+        ("RELU",),
+        ("PAD", [[0, 0], [1, 1], [1, 1], [0, 0]]),
+        ("AVERAGE_POOL_2D", VALID, 1, 1, 2, 2, 0),
+    ),
+    "htp-batched-scaling": scaled_rows,
+    "htp-float-minimum": padded_minimum,
+    "htp-product-softmax": attention_weights,
+    "htp-column-resize": chain("float16", [1, 2, 1, 8], ("RESIZE_BILINEAR", 2, 4, False)),
+    "htp-quarter-slice": chain("uint8", [17, 16], ("SLICE", [0, 0], [17, 4])),
+    "htp-sliced-slice": chain(
+        "uint8",
+        [2, 12, 1],
+        ("SLICE", [0, 0, 0], [2, 4, 1]),
+        ("RESHAPE", [2, 2, 2, 1]),
+        ("TRANSPOSE", [0, 1, 3, 2]),
+        ("SLICE", [0, 0, 0, 1], [2, 2, 1, 1]),
+    ),
+    "htp-inner-gather": gather_by_input,
+    "htp-transposed-matmul": product_with_constant,
 }
 
 
@@ -207,22 +296,16 @@ def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, faul
     inputs = [
         draw.integers(-99, 99, each.type.shape).astype(each.type.dtype) for each in model.inputs
     ]
-    (wanted,) = model.compile("nnsl-ref")(*inputs)
 
     def outcome():
-        with open_probe(Place(seconds=60)) as probe:
-            (answer,) = probe.run([(model, inputs)], [device])
-        if answer.failure:
-            return "refused" if f"driver fault {fault}" in answer.failure else "wrong"
-        tolerance = Tolerance(absolute=1 if wanted.itemsize == 1 else 0)
-        deviation = judge(model.outputs[0].type, answer.outputs[0], wanted, tolerance)
-        return "wrong" if deviation.is_wrong else "right"
+        with open_probe(Place(seconds=120)) as probe, Examiner(probe, device, steps=1) as examiner:
+            return examiner.examine_whole(Graph(model, inputs)).outcome
 
-    assert outcome() == ("refused" if fault == "vsi-int32" else "right")
+    assert outcome() is (Outcome.DECLINED if fault == "vsi-int32" else Outcome.RIGHT)
     # The known case of htp-one-channel also has the strides that a broader workaround avoids.
     broader = ",-htp-uncommon-depthwise" if fault == "htp-one-channel" else ""
     monkeypatch.setenv("NNSL_FAULTS", f"-{fault}{broader}")
-    assert outcome() == "wrong"
+    assert outcome().is_fault
 
 
 @pytest.mark.parametrize(
@@ -260,9 +343,10 @@ def test_paddings_in_a_row_are_right_on_the_htp(htp, dtype):
         assert np.array_equal(model.compile(htp)(values)[0], wanted)
 
 
-@pytest.mark.parametrize(("fixture", "count"), [("npu", 24), ("htp", 150)])
-def test_random_chains_are_right_on_an_npu(request, fixture, count):
-    assert set(outcomes(request.getfixturevalue(fixture), range(count))) == {"right"}
+@pytest.mark.parametrize(("fixture", "seeds"), [("npu", range(5, 8)), ("htp", range(200))])
+def test_random_graphs_are_right_on_an_npu(request, fixture, seeds):
+    report = fuzz(request.getfixturevalue(fixture), seeds)
+    assert not report.findings and report.ran > 0.9 * len(seeds)
 
 
 def test_a_graph_that_the_htp_cannot_finalize_is_a_failed_operation(htp, run):

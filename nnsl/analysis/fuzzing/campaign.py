@@ -33,7 +33,7 @@ class Report:
     """What a run has found so far. `next_seed` is the first seed that it has not tried.
 
     `outcomes` counts graphs. `operations` counts the operations of each type that the device ran,
-    and `refusals` the reasons for the graphs of which it ran nothing.
+    and `refusals` those that it declined, by their type and its reason.
     """
 
     device: str
@@ -42,7 +42,7 @@ class Report:
     seconds: float = 0.0
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     operations: Counter[str] = field(default_factory=Counter)
-    refusals: Counter[str] = field(default_factory=Counter)
+    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
     findings: list[Finding] = field(default_factory=list)
 
     @property
@@ -54,9 +54,8 @@ class Report:
         """Add the verdict on the next seed's graph."""
         self.next_seed += 1
         self.outcomes[verdict.outcome] += 1
-        if verdict.outcome is Outcome.DECLINED:
-            self.refusals[verdict.detail] += 1
-        else:
+        self.refusals.update(verdict.refusals)
+        if verdict.outcome is not Outcome.DECLINED:
             self.operations.update(verdict.graph.operation_names)
 
 

@@ -1,7 +1,7 @@
 """Runs graphs on a device, and says of each whether the device got it right."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -30,11 +30,15 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
-    """The outcome of a `graph`, which may be a part or a variant of the one that was given."""
+    """The outcome of a `graph`, which may be a part or a variant of the one that was given.
+
+    `refusals` has the type of each operation that was left out, and why the device declined it.
+    """
 
     outcome: Outcome
     graph: Graph
     detail: str = ""
+    refusals: Sequence[tuple[str, str]] = ()
 
 
 class Examiner:
@@ -57,16 +61,19 @@ class Examiner:
         """Judge each graph. If the device declines some of its operations, the rest are judged."""
         verdicts = list(map(self._judged, graphs, self._worker.run(graphs)))
         declined = [at for at, each in enumerate(verdicts) if each.outcome is Outcome.DECLINED]
+        questions = self._worker.refusals([graphs[at].model for at in declined])
         remainders = {}
-        for at, reasons in zip(
-            declined, self._worker.refusals([graphs[at].model for at in declined]), strict=True
-        ):
-            if not isinstance(reasons, Answer) and not all(reasons):
-                pairs = zip(graphs[at].model.operations, reasons, strict=True)
-                remainders[at] = graphs[at].keeping([each for each, why in pairs if not why])
+        for at, reasons in zip(declined, questions, strict=True):
+            if isinstance(reasons, Answer):
+                continue
+            pairs = list(zip(graphs[at].model.operations, reasons, strict=True))
+            refusals = [(each.type.name, why) for each, why in pairs if why]
+            verdicts[at] = replace(verdicts[at], refusals=refusals)
+            if accepted := [each for each, why in pairs if not why]:
+                remainders[at] = graphs[at].keeping(accepted)
         answers = self._worker.run(list(remainders.values()))
         for (at, graph), answer in zip(remainders.items(), answers, strict=True):
-            verdicts[at] = self._judged(graph, answer)
+            verdicts[at] = replace(self._judged(graph, answer), refusals=verdicts[at].refusals)
         return verdicts
 
     def examine_whole(self, graph: Graph) -> Verdict:

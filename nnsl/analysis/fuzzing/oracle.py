@@ -19,6 +19,7 @@ from numpy.typing import DTypeLike
 
 from nnsl.analysis.fuzzing.dice import Dice
 from nnsl.analysis.fuzzing.graph import Graph
+from nnsl.analysis.rounding import is_undefined, rounds
 from nnsl.analysis.submodels import Values, part_of
 from nnsl.core.codes import OperationType
 from nnsl.core.judge import Tolerance, judge, layer_tolerance
@@ -32,25 +33,18 @@ def _operations(names: str) -> frozenset[OperationType]:
     return frozenset(OperationType[name] for name in names.split())
 
 
-# These copy or choose values, so they round nothing unless they change the quantization.
-_COPYING = _operations(
-    "RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE CONCATENATION PACK SPLIT SLICE STRIDED_SLICE PAD PAD_V2 "
-    "MIRROR_PAD TILE REVERSE GATHER EMBEDDING_LOOKUP HASHTABLE_LOOKUP CHANNEL_SHUFFLE FILL SELECT "
-    "SPACE_TO_DEPTH DEPTH_TO_SPACE SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND RESIZE_NEAREST_NEIGHBOR "
-    "MAX_POOL_2D MAXIMUM MINIMUM REDUCE_MAX REDUCE_MIN RELU RELU1 RELU6 ABS NEG FLOOR TOPK_V2"
-)
 # NNAPI does not say which of several equal elements these choose.
 _RANKING = _operations("ARGMAX ARGMIN TOPK_V2")
 # These jump at a threshold, and must be right even for an input that is exactly on it.
 _JUMPING = _operations("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL FLOOR CAST")
-# The first output of LSTM is scratch space, and each device draws other random samples.
-_UNDEFINED_FIRST_OUTPUT = _operations("LSTM RANDOM_MULTINOMIAL")
 
 # Judging ends as soon as the runs so far explain the error. It also ends after the first few, if
 # the error is several times as large as the furthest that any element has moved.
 _FEWEST_RUNS, _MOST_RUNS, _HOPELESS_FACTOR = 8, 64, 3
-# The tolerance of a float is several times what one rounding changes it by.
-_ROUNDING_SHARE_OF_TOLERANCE = 0.2
+# A quantized result is disturbed by one step, and a float by this share of its tolerance.
+_DISTURBED_SHARE = 0.5
+# The relative tolerance of a float is five times its type's epsilon.
+_EPSILONS_IN_TOLERANCE = 5
 
 
 @dataclass(frozen=True)
@@ -83,9 +77,10 @@ class Oracle:
         self._given = dict(zip(graph.model.inputs, graph.inputs, strict=True))
         self.expected = graph.model.compile("nnsl-ref")(*graph.inputs)
         self.undefined = {
-            operation.outputs[0]
+            output
             for operation in graph.model.operations
-            if operation.type in _UNDEFINED_FIRST_OUTPUT
+            for output in operation.outputs
+            if is_undefined(operation, output)
         }
         self._kernels: list[_Kernel] = []
 
@@ -183,7 +178,7 @@ class Oracle:
             for operand, value in zip(kernel.operation.outputs, kernel.run(*inputs), strict=True):
                 results[operand] = value
                 values[operand] = shown.get(operand, value)
-                if dice and _rounds(kernel.operation):
+                if dice and rounds(kernel.operation):
                     values[operand] = self._disturbed(dice, operand, values[operand])
         return {operand: results[operand] for operand in self._model.outputs}
 
@@ -193,17 +188,17 @@ class Oracle:
             return _with_ties_broken(dice, value)
         if value.dtype.kind != "f" or not operand.type.code.is_tensor:
             return value
-        if operation.type in _JUMPING or operation.type in _COPYING:
+        if operation.type in _JUMPING or not rounds(operation):
             may_narrow = self._model.relaxed and dice.chance(0.5)
             return _narrowed(value, np.float16).astype(value.dtype) if may_narrow else value
         # Rounding inside an operation acts like a small change of its inputs. That matters where
         # they nearly cancel, as in a normalization of values that are almost equal.
-        share = self.tolerance(operand).relative * _ROUNDING_SHARE_OF_TOLERANCE
+        share = self.tolerance(operand).relative / _EPSILONS_IN_TOLERANCE
         return _narrowed(value * (1 + share * _signs(dice, value.shape)), value.dtype)
 
     def _disturbed(self, dice: Dice, operand: Operand, value: Array) -> Array:
         if value.dtype.kind == "f":
-            size = _allowance(self.tolerance(operand), value) * _ROUNDING_SHARE_OF_TOLERANCE
+            size = _allowance(self.tolerance(operand), value) * _DISTURBED_SHARE
             return _narrowed(value + size * _signs(dice, value.shape), value.dtype)
         if not operand.type.scale:
             return value
@@ -220,14 +215,6 @@ class _Kernel:
         part = part_of(model, [operation], {**given, **constants})
         self.operation, self.inputs = operation, part.inputs
         self.run = part.model.compile("nnsl-ref")
-
-
-def _rounds(operation: Operation) -> bool:
-    if operation.type not in _COPYING:
-        return True
-    result = operation.outputs[0].type
-    alike = (each.type for each in operation.inputs if each.type.code is result.code)
-    return any((each.scale, each.zero_point) != (result.scale, result.zero_point) for each in alike)
 
 
 def _signs(dice: Dice, shape: tuple[int, ...]) -> Array:

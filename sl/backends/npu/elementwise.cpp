@@ -29,6 +29,16 @@ void mergeAxes(std::vector<Shape>& shapes, const std::function<uint32_t(uint32_t
   shapes = previousClass ? merged : std::vector<Shape>(shapes.size(), Shape{1});
 }
 
+// Repeats the elements of each input that is not a constant, until it has this shape.
+TensorRefs withoutBroadcasting(TensorRefs inputs, const Shape& shape) {
+  for (TensorRef& input : inputs) {
+    for (uint32_t axis = 0; axis < shape.rank() && !input.isConstant(); ++axis) {
+      if (input.shape()[axis] < shape[axis]) input = gatheredAt(input, axis, Integers(shape[axis]));
+    }
+  }
+  return inputs;
+}
+
 }  // namespace
 
 TensorRef withoutTransposes(
@@ -66,7 +76,12 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
   for (const TensorRef input : inputs) shape = *broadcast(shape, input.shape());
   return withoutTransposes(inputs, withShape(like, shape),
                            [&](const TensorRefs& ready, const Tensor& output) {
-                             return addWithFloatFallback(kind, ready, output, parameters);
+                             const auto add = [&](const TensorRefs& operands) {
+                               return addWithFloatFallback(kind, operands, output, parameters);
+                             };
+                             return ready[0].graph->firstAccepted(
+                                 [&] { return add(ready); },
+                                 [&] { return add(withoutBroadcasting(ready, output.shape)); });
                            });
 }
 
@@ -122,9 +137,16 @@ TensorRef reduced(Kind kind, TensorRef value, AxisSet axes, const Tensor& like) 
   for (uint32_t axis = 0; axis < shapes[0].rank(); ++axis) {
     if (shapes[0][axis] != shapes[1][axis]) parameters.axes.push_back(axis);
   }
-  return reshaped(addWithFloatFallback(kind, {reshaped(value, shapes[0])},
-                                       withShape(like, shapes[1]), parameters),
-                  kept);
+  const auto direct = [&] {
+    return reshaped(addWithFloatFallback(kind, {reshaped(value, shapes[0])},
+                                         withShape(like, shapes[1]), parameters),
+                    kept);
+  };
+  if (kind != Kind::ReduceMin || !types::kFloat.contains(value.type())) return direct();
+  return value.graph->firstAccepted(direct, [&] {
+    return elementwise(Kind::Neg,
+                       {reduced(Kind::ReduceMax, elementwise(Kind::Neg, {value}), axes, like)});
+  });
 }
 
 TensorRef reduced(Kind kind, TensorRef value, uint32_t axis) {

@@ -4,6 +4,14 @@
 #include "base/settings.h"
 
 namespace nnsl::npu {
+namespace {
+
+bool onlyChangesSign(const NodeInGraph& at) {
+  if (!at.is({Kind::Convert}) || !isQuant8(at.in().type) || !isQuant8(at.out().type)) return false;
+  return at.in().scale == at.out().scale && realRangeOf(at.in()).low == realRangeOf(at.out()).low;
+}
+
+}  // namespace
 
 bool NodeInGraph::is(std::initializer_list<Kind> kinds) const {
   return std::find(kinds.begin(), kinds.end(), node.kind) != kinds.end();
@@ -21,9 +29,35 @@ bool NodeInGraph::comesFrom(Kind kind) const {
   return before && before->kind == kind;
 }
 
+const Node* NodeInGraph::computedBy() const {
+  const Node* before = graph.producer(node.inputs[0]);
+  while (before &&
+         (groupOf(before->kind) == KindGroup::Movement || onlyChangesSign({graph, *before})))
+    before = graph.producer(before->inputs[0]);
+  return before;
+}
+
+Range<float> realRangeOf(const Tensor& tensor) {
+  const Range<int32_t> steps = quantizedRange(Activation::None, tensor);
+  return {(steps.low - tensor.zeroPoint) * tensor.scale,
+          (steps.high - tensor.zeroPoint) * tensor.scale};
+}
+
+bool NodeInGraph::widensRange() const {
+  if (!is({Kind::Convert}) || !isQuant8(in().type) || !isQuant8(out().type)) return false;
+  const Range<float> from = realRangeOf(in()), to = realRangeOf(out());
+  return to.low < from.low - out().scale || to.high > from.high + out().scale;
+}
+
 bool NodeInGraph::isPaddedWindow() const {
   const WindowPlacement* window = windowOf(node.parameters);
   return window && window->isPadded();
+}
+
+bool transposesBothFactors(const NodeInGraph& at) {
+  if (!at.is({Kind::Matmul})) return false;
+  const auto& matmul = at.node.get<MatmulParameters>();
+  return matmul.transposeLeft && matmul.transposeRight;
 }
 
 Workarounds::Workarounds(Span<const Fault> table,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backends/npu/graph.h"
+#include "ops/activation.h"
 
 namespace nnsl::npu {
 
@@ -24,9 +25,21 @@ struct NodeInGraph {
   bool follows(Kind kind) const;
   // Like follows(), but looks past reshapes, transposes and conversions, which a driver may remove.
   bool comesFrom(Kind kind) const;
+  // Returns the nearest node before this one that computes, past those that only move the elements
+  // of their first input or convert them between int8 and uint8. It is null if there is none.
+  const Node* computedBy() const;
+  // Whether the node is a conversion to an 8-bit range that reaches beyond that of its 8-bit input.
+  // If a driver merges it into the node before, that node's result is no longer clamped.
+  bool widensRange() const;
   // Whether the node is a convolution or a pool with padding.
   bool isPaddedWindow() const;
 };
+
+// Returns the lowest and the highest real value of an 8-bit tensor.
+Range<float> realRangeOf(const Tensor& tensor);
+
+// Whether a node is a matrix product that transposes both of its factors.
+bool transposesBothFactors(const NodeInGraph& at);
 
 // Where a fault is assumed to exist.
 enum class FaultScope { Everywhere, SimulatorOnly };

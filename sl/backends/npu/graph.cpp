@@ -94,17 +94,23 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
   return result;
 }
 
+TensorRef LoweredGraph::copy(TensorRef value) {
+  if (!isQuant8(value.type()) || !driver_.traits().copiesQuantizedBySubtracting)
+    return addNode(Kind::Max, {value, value}, value.tensor(), {});
+  Tensor zero = value.tensor();
+  for (uint32_t axis = 0; axis < zero.shape.rank(); ++axis) zero.shape[axis] = 1;
+  std::vector<uint8_t> bytes(zero.byteSize(), zero.zeroPoint);
+  return addNode(Kind::Sub, {value, constant(zero, std::move(bytes))}, value.tensor(), {});
+}
+
 TensorRef LoweredGraph::add(Kind kind, const TensorRefs& inputs, const Tensor& output,
                             const NodeParameters& parameters) {
   const auto direct = [&] { return addNode(kind, inputs, output, parameters); };
   const auto isComputed = [&](TensorRef each) { return producer(each.id) != nullptr; };
   if (std::none_of(inputs.begin(), inputs.end(), isComputed)) return direct();
   return firstAccepted(direct, [&] {
-    // The maximum of a tensor and itself is a copy that no driver optimizes away.
     TensorRefs copies;
-    for (const TensorRef each : inputs)
-      copies.push_back(isComputed(each) ? addNode(Kind::Max, {each, each}, each.tensor(), {})
-                                        : each);
+    for (const TensorRef each : inputs) copies.push_back(isComputed(each) ? copy(each) : each);
     return addNode(kind, copies, output, parameters);
   });
 }

@@ -112,6 +112,9 @@ class LoweredGraph {
   TensorRef add(Kind kind, const TensorRefs& inputs, const Tensor& output,
                 const NodeParameters& parameters = {});
 
+  // Adds a copy that the driver neither removes nor merges with another node.
+  TensorRef copy(TensorRef value);
+
   // Calls `first` to build something. If the driver refuses any of its nodes, the refusal is
   // forgotten and `second` is called instead. If that is refused too, the status is the reason for
   // refusing `first`, which says more to a user.

@@ -176,12 +176,51 @@ TensorRef concatenated(const TensorRefs& parts, uint32_t axis) {
   }
   if (permutation) return transposed(concatenated(inner, (*permutation)[axis]), *permutation);
   if (isHighRank) return reshaped(concatenated(inner, 1), shape);
-  return addWithFloatFallback(Kind::Concatenate, parts, withShape(parts[0].tensor(), shape),
-                              AxisParameters{int32_t(axis)});
+  const auto join = [&](const TensorRefs& ordered) {
+    return addWithFloatFallback(Kind::Concatenate, ordered, withShape(parts[0].tensor(), shape),
+                                AxisParameters{int32_t(axis)});
+  };
+  // A driver may fail only if a constant comes last. This puts the last part first, and then
+  // gathers the elements into their order.
+  const auto byRotating = [&] {
+    TensorRefs rotated = parts;
+    std::rotate(rotated.begin(), rotated.end() - 1, rotated.end());
+    Integers indexes(shape[axis]);
+    std::iota(indexes.begin(), indexes.end(), 0);
+    std::rotate(indexes.begin(), indexes.begin() + parts.back().shape()[axis], indexes.end());
+    return gatheredAt(join(rotated), axis, indexes);
+  };
+  // A driver may fail only along an outermost axis. Two axes of size 1 before it move no data.
+  const auto belowUnitAxes = [&](uint32_t rowSize) {
+    const auto asRows = [&](const Shape& each) {
+      return Shape{1, 1, uint32_t(each.count() / rowSize), rowSize};
+    };
+    TensorRefs rows;
+    for (const TensorRef part : parts) rows.push_back(reshaped(part, asRows(part.shape())));
+    return reshaped(
+        addWithFloatFallback(Kind::Concatenate, rows, withShape(parts[0].tensor(), asRows(shape)),
+                             AxisParameters{2}),
+        shape);
+  };
+  LoweredGraph& graph = *parts[0].graph;
+  const auto otherwise = [&] {
+    if (shape.count(0, axis) > 1) return byRotating();
+    // Either of the two remaining axes may be too long for the driver.
+    const uint32_t whole = shape.count(axis + 1, shape.rank());
+    return graph.firstAccepted([&] { return belowUnitAxes(whole); },
+                               [&] {
+                                 return graph.firstAccepted(
+                                     [&] { return belowUnitAxes(std::min(whole, shape.last())); },
+                                     byRotating);
+                               });
+  };
+  return graph.firstAccepted([&] { return join(parts); }, otherwise);
 }
 
 TensorRef sliced(TensorRef value, uint32_t axis, uint32_t start, uint32_t size) {
-  return strided(value, axis, start, size, 1);
+  Integers indexes(size);
+  std::iota(indexes.begin(), indexes.end(), start);
+  return gatheredAt(value, axis, indexes);
 }
 
 TensorRef gatheredAt(TensorRef value, uint32_t axis, const Integers& indexes) {
@@ -208,19 +247,31 @@ TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
     };
     const auto inAnyType = [&] { return gather(addWithFloatFallback, value, axis); };
     const Shape rows = collapsedAround(value.shape(), axis);
-    if (rows[2] == 1) return inAnyType();
+    LoweredGraph& graph = *value.graph;
+    const auto asGiven = [&] { return gather(addWithUint8Fallback, value, axis); };
+    const Shape result = withDimension(value.shape(), axis, list.shape()[0]);
+    // Drivers are most reliable along the outermost axis.
+    const auto alongFirstAxis = [&] {
+      const TensorRef table =
+          reshaped(transposed(reshaped(value, rows), {1, 0, 2}), {rows[1], rows[0] * rows[2]});
+      const TensorRef picked =
+          reshaped(gathered(table, 0, list), {list.shape()[0], rows[0], rows[2]});
+      return reshaped(transposed(picked, {1, 0, 2}), result);
+    };
+    const auto otherwise = [&] {
+      return axis == 0 ? inAnyType() : graph.firstAccepted(alongFirstAxis, inAnyType);
+    };
+    if (rows[2] == 1) return graph.firstAccepted(asGiven, otherwise);
     // A driver may fail only on rows of some lengths. This gathers the first element of each row
     // apart from the rest, which is exact, as a detour through float16 is not.
     const auto bySplittingRows = [&] {
       const TensorRef table = reshaped(value, rows);
-      const TensorRef first = gather(addWithUint8Fallback, sliced(table, 2, 0, 1), 1);
-      const TensorRef rest = gather(addWithUint8Fallback, sliced(table, 2, 1, rows[2] - 1), 1);
-      return reshaped(concatenated({first, rest}, 2),
-                      withDimension(value.shape(), axis, list.shape()[0]));
+      const TensorRef first = gather(addWithUint8Fallback, strided(table, 2, 0, 1, 1), 1);
+      const TensorRef rest = gather(addWithUint8Fallback, strided(table, 2, 1, rows[2] - 1, 1), 1);
+      return reshaped(concatenated({first, rest}, 2), result);
     };
-    LoweredGraph& graph = *value.graph;
-    return graph.firstAccepted([&] { return gather(addWithUint8Fallback, value, axis); },
-                               [&] { return graph.firstAccepted(bySplittingRows, inAnyType); });
+    return graph.firstAccepted(asGiven,
+                               [&] { return graph.firstAccepted(bySplittingRows, otherwise); });
   });
 }
 

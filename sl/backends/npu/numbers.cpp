@@ -134,6 +134,16 @@ TensorRef asFloat(TensorRef value) {
   return converted(value, unquantized(type, {}));
 }
 
+TensorRef copied(TensorRef value) {
+  LoweredGraph& graph = *value.graph;
+  const Tensor& tensor = value.tensor();
+  return graph.firstAccepted([&] { return graph.copy(value); },
+                             [&] {
+                               return withSignChanged(
+                                   graph.copy(withSignChanged(value, asUnsigned(tensor))), tensor);
+                             });
+}
+
 TensorRef addWithUint8Fallback(Kind kind, const TensorRefs& inputs, const Tensor& output,
                                const NodeParameters& parameters) {
   LoweredGraph& graph = *inputs[0].graph;

@@ -22,6 +22,9 @@ TensorRef converted(TensorRef value, const Tensor& like);
 // Converts to the driver's working float type. Booleans become 0 and 1.
 TensorRef asFloat(TensorRef value);
 
+// Like LoweredGraph::copy(), but goes through uint8 if the driver refuses int8.
+TensorRef copied(TensorRef value);
+
 // Adds a node. If the driver refuses it with int8 tensors, it is tried with the same real values as
 // uint8.
 TensorRef addWithUint8Fallback(Kind kind, const TensorRefs& inputs, const Tensor& output,

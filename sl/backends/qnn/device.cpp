@@ -20,6 +20,8 @@ class QnnDriver : public npu::Driver {
     // depthwise.
     traits_.filterOrder = {1, 2, 3, 0};
     traits_.depthwiseOrder = {1, 2, 0, 3};
+    // The HTP's 8-bit maximum of a tensor and itself can be wrong before a padding.
+    traits_.copiesQuantizedBySubtracting = true;
     if (runsOnHexagon(session_->kind)) {
       traits_.workingFloat = OperandType::TENSOR_FLOAT16;
       traits_.hasFloatArithmetic = acceptsFloat16();

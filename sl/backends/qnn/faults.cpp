@@ -53,8 +53,6 @@ bool isUncommonDepthwise(const NodeInGraph& at) {
       2 * std::max(window.padLeft, window.padRight) <= width * conv.dilationX;
   if (isPlain) return !padsLittle && at.reads(kFloat);
   if (!padsLittle) return true;
-  // A strided float 1x1 filter is right here, and can be wrong in an ordinary convolution.
-  if (height == 1 && width == 1 && at.reads(kFloat)) return false;
   if ((width != 3 && width != 5) || conv.dilationY != conv.dilationX) return true;
   if (!isStrided) return height != width;
   const bool isHalving = height == width && window.strideY == 2 && window.strideX == 2;
@@ -63,10 +61,10 @@ bool isUncommonDepthwise(const NodeInGraph& at) {
   return conv.dilationX > 1 || !(isHalving || hasDoubledRows);
 }
 
-// Whether some outputs of a float convolution read nothing but padding. The HTP merges a Pad node
+// Whether some outputs of a convolution read nothing but padding. The HTP merges a Pad node
 // into the convolution after it, so that padding counts too.
 bool padsBeyondFilter(const NodeInGraph& at) {
-  if (!at.is({Kind::Convolution, Kind::DepthwiseConvolution}) || !at.reads(kFloat)) return false;
+  if (!at.is({Kind::Convolution, Kind::DepthwiseConvolution})) return false;
   const auto& conv = at.node.get<npu::ConvolutionParameters>();
   npu::PadAmount rows{0, 0}, columns{0, 0};
   if (at.follows(Kind::Pad)) {
@@ -109,8 +107,16 @@ bool isSliceOfInput(const npu::LoweredGraph& graph, npu::TensorId id) {
   return isCut;
 }
 
-bool padsSliceOfInput(const NodeInGraph& at) {
-  if (at.is({Kind::Pad}) || at.isPaddedWindow()) return isSliceOfInput(at.graph, at.node.inputs[0]);
+// Whether the node's input is an image from which columns have been cut off.
+bool readsCutColumns(const NodeInGraph& at) {
+  if (!at.follows(Kind::Slice) || at.in().shape.rank() != 4) return false;
+  const NodeInGraph slice{at.graph, *at.graph.producer(at.node.inputs[0])};
+  return slice.in().shape[2] != slice.out().shape[2];
+}
+
+bool padsSlice(const NodeInGraph& at) {
+  if (at.is({Kind::Pad}) || at.isPaddedWindow())
+    return isSliceOfInput(at.graph, at.node.inputs[0]) || readsCutColumns(at);
   if (!at.is({Kind::Concatenate})) return false;
   bool hasConstant = false, hasSlice = false;
   for (const npu::TensorId input : at.node.inputs) {
@@ -121,9 +127,11 @@ bool padsSliceOfInput(const NodeInGraph& at) {
 }
 
 // The one padded average pool that is right is the common one: 3 by 3, with a stride and a padding
-// of 1, on an image that is at least as large as the window.
+// of 1, on an image that is at least as large as the window. In floats, its channels must also fill
+// whole vectors.
 bool isUncommonPaddedAverage(const NodeInGraph& at) {
   if (!at.is({Kind::AveragePool}) || !at.isPaddedWindow()) return false;
+  if (at.reads(kFloat) && at.in().shape.last() % 64 != 0) return true;
   const auto& pool = at.node.get<npu::PoolParameters>();
   const npu::WindowPlacement& window = pool.window;
   const bool isPaddedByOne =
@@ -134,10 +142,12 @@ bool isUncommonPaddedAverage(const NodeInGraph& at) {
   return !isCommon || height < 3 || width < 3;
 }
 
-bool isStridedColumnPool(const NodeInGraph& at) {
-  if (!at.is({Kind::MaxPool}) || !at.reads(kFloat)) return false;
+bool isUncommonStridedMaximum(const NodeInGraph& at) {
+  if (!at.is({Kind::MaxPool})) return false;
   const auto& pool = at.node.get<npu::PoolParameters>();
-  return pool.window.strideX > 1 && pool.width == 1;
+  if (pool.window.strideX == 1 && pool.window.strideY == 1) return false;
+  if (!at.reads(kFloat)) return pool.width == 1 && pool.height == 1;
+  return (pool.window.strideX > 1 && pool.width == 1) || std::max(pool.width, pool.height) > 5;
 }
 
 bool gathersShortRows(const NodeInGraph& at) {
@@ -156,6 +166,11 @@ bool reducesPadding(const NodeInGraph& at) {
   return at.is({Kind::Mean, Kind::Sum, Kind::ReduceMin}) && at.comesFrom(Kind::Pad);
 }
 
+bool slidesOverPadding(const NodeInGraph& at) {
+  return at.is({Kind::AveragePool, Kind::MaxPool, Kind::TransposedConvolution}) &&
+         at.comesFrom(Kind::Pad);
+}
+
 // The HTP merges a clip into the node before it, even across transposes, and drops both bounds if
 // one of them is at or beyond an end of the 8-bit range. A tenth of a step inside it is enough.
 bool clipsBeyondRange(const NodeInGraph& at) {
@@ -168,6 +183,11 @@ bool clipsBeyondRange(const NodeInGraph& at) {
          (low / tensor.scale + zero < kMargin || high / tensor.scale + zero > UINT8_MAX - kMargin);
 }
 
+bool hasWeights(const NodeInGraph& at) {
+  return at.is({Kind::Convolution, Kind::DepthwiseConvolution, Kind::TransposedConvolution,
+                Kind::FullyConnected});
+}
+
 // The HTP multiplies by signed 8-bit weights. If a weight minus its zero point does not fit in one,
 // it rescales that output channel's weights, and so rounds them a second time.
 bool hasOffCentreWeights(const NodeInGraph& at) {
@@ -175,14 +195,86 @@ bool hasOffCentreWeights(const NodeInGraph& at) {
   // A chip without them keeps the product, whose factor is then off by up to one step.
   if (at.is({Kind::Matmul}))
     return npu::isOffCentre(at.in(1)) && at.graph.driver().traits().hasFloatArithmetic;
-  return at.is({Kind::Convolution, Kind::DepthwiseConvolution, Kind::TransposedConvolution,
-                Kind::FullyConnected}) &&
-         npu::isOffCentre(at.in(1));
+  return hasWeights(at) && npu::isOffCentre(at.in(1));
 }
 
 bool isExtremeWithFullConstant(const NodeInGraph& at) {
-  return at.is({Kind::Max, Kind::Min}) && at.reads(kQuant8) && at.in(0).shape == at.in(1).shape &&
-         (at.in(0).data || at.in(1).data);
+  const auto isFullConstant = [&](const Tensor& side) {
+    return side.data && side.shape == at.out().shape;
+  };
+  return at.is({Kind::Max, Kind::Min}) && at.reads(kQuant8) &&
+         (isFullConstant(at.in(0)) || isFullConstant(at.in(1)));
+}
+
+// The HTP merges these pairs, and the first node's result is then not clamped to its 8-bit range.
+// That also loses a fused activation, if the range did its work. A merged hard swish is also wrong
+// for inputs far below the range of its own result.
+bool losesClamping(const NodeInGraph& at) {
+  const npu::Node* before = at.computedBy();
+  if (before && before->kind == Kind::Clip) before = NodeInGraph{at.graph, *before}.computedBy();
+  if (!before || !at.reads(kQuant8)) return false;
+  const NodeInGraph writer{at.graph, *before};
+  if (!at.is({Kind::HardSwish})) return writer.is({Kind::Add}) && at.widensRange();
+  return hasWeights(writer);
+}
+
+bool averagesNarrowImage(const NodeInGraph& at) {
+  if (!at.is({Kind::AveragePool}) || !at.reads(kFloat)) return false;
+  return at.out().shape[1] > 8 && at.in().shape[2] < 12;
+}
+
+bool stridesOverNarrowImage(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || at.in(1).shape.count(0, 2) > 1) return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  return window.strideY > 1 && at.in().shape[1] > 8 && at.out().shape[2] < 7;
+}
+
+// It goes wrong if the smaller factor comes from a reduction, even through other nodes.
+bool scalesRowsOfBatch(const NodeInGraph& at) {
+  const Shape& shape = at.out().shape;
+  if (!at.is({Kind::Mul}) || !at.reads(kFloat) || shape.rank() != 4) return false;
+  const auto isBroadcast = [&](const Tensor& side) {
+    return !side.data && side.shape[0] > 1 && side.shape[2] < shape[2];
+  };
+  return shape[1] == 1 && (isBroadcast(at.in(0)) || isBroadcast(at.in(1)));
+}
+
+bool reducesToFloatMinimum(const NodeInGraph& at) {
+  return at.is({Kind::ReduceMin}) && at.reads(kFloat);
+}
+
+bool isSoftmaxOfProduct(const NodeInGraph& at) {
+  if (!at.is({Kind::Softmax}) || !at.reads(kQuant8)) return false;
+  const npu::Node* before = at.computedBy();
+  return before && before->kind == Kind::Matmul;
+}
+
+bool resizesOneColumn(const NodeInGraph& at) {
+  return at.is({Kind::ResizeBilinear}) && at.in().shape[2] == 1;
+}
+
+bool slicesQuarterOfShortRows(const NodeInGraph& at) {
+  if (!at.is({Kind::Slice})) return false;
+  const Shape &whole = at.in().shape, &part = at.out().shape;
+  uint32_t axis = whole.rank() - 1;
+  while (axis > 0 && whole[axis] == part[axis]) --axis;
+  const size_t rowBytes = whole.count(axis, whole.rank()) * elementSize(at.in().type);
+  return whole[axis] == 4 * part[axis] && part.count(0, axis) > 1 && rowBytes <= 256;
+}
+
+bool slicesReshapedSlice(const NodeInGraph& at) {
+  return at.is({Kind::Slice}) && isSliceOfInput(at.graph, at.node.inputs[0]);
+}
+
+bool isUnreliableGather(const NodeInGraph& at) {
+  if (!at.is({Kind::Gather})) return false;
+  const Shape& shape = at.in().shape;
+  const uint32_t axis = at.node.get<npu::AxisParameters>().axis;
+  const bool hasOuterAxes = shape.count(0, axis) > 1;
+  if (!at.reads(kFloat))
+    return hasOuterAxes && shape.count(axis + 1, shape.rank()) == 1 && at.in(1).count() > 256;
+  if (axis + 1 < shape.rank()) return hasOuterAxes && !at.in(1).data;
+  return at.follows(Kind::Transpose) && std::count(shape.begin(), shape.end(), 1u) > 1;
 }
 
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
@@ -202,20 +294,20 @@ constexpr npu::Fault kFaults[]{
    "the HTP's depthwise convolution is wrong or fails with unusual strides or padding",
    isUncommonDepthwise},
   {"htp-wide-padding", kEverywhere,
-   "the HTP's float convolution is wrong if its padding is as wide as its filter",
+   "the HTP's convolution is wrong if its padding is as wide as its filter",
    padsBeyondFilter},
   {"htp-channel-pad", kEverywhere,
    "the HTP leaves padding at the channels' end unwritten if another axis is padded too",
    padsOnlyEndOfChannels},
   {"htp-padded-slice", kEverywhere,
-   "the HTP pads a slice of an input with the values that were cut off",
-   padsSliceOfInput},
+   "the HTP pads a slice with the values that were cut off",
+   padsSlice},
   {"htp-padded-average", kEverywhere,
    "the HTP miscounts or crashes on most padded average pools",
    isUncommonPaddedAverage},
   {"htp-column-pool", kEverywhere,
-   "the HTP crashes on a strided float max pool that is one column wide",
-   isStridedColumnPool},
+   "the HTP's strided max pool is wrong or crashes if its window is one column wide, or large",
+   isUncommonStridedMaximum},
   {"htp-short-rows", kEverywhere,
    "the HTP gathers many rows of 8, 16 or 32 bytes wrongly",
    gathersShortRows},
@@ -232,8 +324,44 @@ constexpr npu::Fault kFaults[]{
    "the HTP rounds 8-bit weights again if they are far from their zero point",
    hasOffCentreWeights},
   {"htp-constant-extreme", kEverywhere,
-   "the HTP cannot finalize an 8-bit maximum or minimum with a constant of the same shape",
+   "the HTP cannot finalize an 8-bit maximum or minimum with a constant of its full shape",
    isExtremeWithFullConstant},
+  {"htp-lost-clamping", kEverywhere,
+   "the HTP does not clamp an 8-bit result that it merges with a requantization or a hard swish",
+   losesClamping},
+  {"htp-narrow-average", kEverywhere,
+   "the HTP's float average pool is wrong on a tall and narrow image",
+   averagesNarrowImage},
+  {"htp-narrow-pointwise", kEverywhere,
+   "the HTP's strided 1x1 convolution is wrong on a tall and narrow image",
+   stridesOverNarrowImage},
+  {"htp-merged-pad", kEverywhere,
+   "the HTP merges a padding into the pool or transposed convolution after it, and is then wrong",
+   slidesOverPadding},
+  {"htp-batched-scaling", kEverywhere,
+   "the HTP scales a batch of float images of one row by the first image's factors",
+   scalesRowsOfBatch},
+  {"htp-float-minimum", kEverywhere,
+   "the HTP cannot finalize a float REDUCE_MIN after some nodes",
+   reducesToFloatMinimum},
+  {"htp-product-softmax", kEverywhere,
+   "the HTP cannot finalize an 8-bit softmax of a matrix product",
+   isSoftmaxOfProduct},
+  {"htp-column-resize", kEverywhere,
+   "the HTP's bilinear resize is wrong on an image of one column",
+   resizesOneColumn},
+  {"htp-quarter-slice", kEverywhere,
+   "the HTP gets the last rows wrong if it slices a quarter out of short rows",
+   slicesQuarterOfShortRows},
+  {"htp-sliced-slice", kEverywhere,
+   "the HTP cuts the wrong part out of a reshaped slice of an input",
+   slicesReshapedSlice},
+  {"htp-inner-gather", kEverywhere,
+   "some of the HTP's gathers along an inner axis are wrong, or do not finalize",
+   isUnreliableGather},
+  {"htp-transposed-matmul", kEverywhere,
+   "the HTP's product of two transposed factors is wrong, or crashes",
+   npu::transposesBothFactors},
 };
 // clang-format on
 

@@ -29,12 +29,6 @@ bool isAlignedMatmul(const NodeInGraph& at) {
          columns % 4 == 0;
 }
 
-bool transposesBothFactors(const NodeInGraph& at) {
-  if (!at.is({Kind::Matmul})) return false;
-  const auto& matmul = at.node.get<npu::MatmulParameters>();
-  return matmul.transposeLeft && matmul.transposeRight;
-}
-
 bool gathersNarrowElements(const NodeInGraph& at) {
   if (!at.is({Kind::Gather}) || elementSize(at.in().type) == 4) return false;
   const Shape& shape = at.in().shape;
@@ -76,8 +70,47 @@ bool rearrangesView(const NodeInGraph& at) {
   });
 }
 
-bool poolsPadding(const NodeInGraph& at) {
-  return at.is({Kind::MaxPool, Kind::AveragePool}) && at.comesFrom(Kind::Pad);
+bool mergesPadding(const NodeInGraph& at) {
+  const bool isWindow = groupOf(at.node.kind) == npu::KindGroup::SlidingWindow;
+  return (isWindow || at.is({Kind::Reshape})) && at.comesFrom(Kind::Pad);
+}
+
+bool isCopy(const npu::Node& node) {
+  return node.kind == Kind::Max && node.inputs[0] == node.inputs[1];
+}
+
+// The driver lets the node before a conversion write the converted type at once. That also loses a
+// fused activation, if the first 8-bit range did its work.
+bool losesClamping(const NodeInGraph& at) {
+  if (!at.widensRange()) return false;
+  const npu::Node* before = at.computedBy();
+  return before && !isCopy(*before);
+}
+
+// If a concatenation is along the outermost axis, or the next one after an axis of 1, TIM-VX places
+// its inputs inside its output. That loses an input which another node also reads or reshapes.
+// TIM-VX has a switch for this, but on Android it is a property that only root may set.
+bool concatenatesInPlace(const NodeInGraph& at) {
+  if (!at.is({Kind::Concatenate})) return false;
+  const int32_t axis = at.node.get<npu::AxisParameters>().axis;
+  return axis == 0 || (axis == 1 && at.out().shape[0] == 1);
+}
+
+bool padsWithNegativeValue(const NodeInGraph& at) {
+  return at.is({Kind::Pad}) && at.reads(kQuant8) && at.node.get<npu::PadParameters>().value < 0;
+}
+
+bool enlargesUnevenly(const NodeInGraph& at) {
+  if (!at.is({Kind::ResizeBilinear}) || !at.reads(kQuant8)) return false;
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  return at.node.get<npu::ResizeParameters>().halfPixelCenters && to[3] % from[3] == 0 &&
+         to[3] > from[3] && to[2] != to[3] / from[3] * from[2];
+}
+
+// The driver's table of straight pieces is off by about 0.016 at the kink at -3.
+bool isFineHardSwish(const NodeInGraph& at) {
+  return at.is({Kind::HardSwish}) && at.reads(kQuant8) && at.out().scale < 0.01f &&
+         npu::realRangeOf(at.in()).low < -2.5f;
 }
 
 // A transposed convolution leaves gaps if its stride is larger than its filter.
@@ -101,7 +134,7 @@ constexpr npu::Fault kFaults[]{
    isAlignedMatmul},
   {"vsi-transposed-matmul", FaultScope::Everywhere,
    "TIM-VX transposes only the left factor of a matrix product if it should transpose both",
-   transposesBothFactors},
+   npu::transposesBothFactors},
   {"vsi-narrow-gather", FaultScope::SimulatorOnly,
    "its gather along the innermost axis starts only with 32-bit elements",
    gathersNarrowElements},
@@ -115,8 +148,23 @@ constexpr npu::Fault kFaults[]{
    "a reshape, a resize or a matrix product reads the wrong part of a contiguous slice",
    rearrangesView},
   {"vsi-merged-pad", FaultScope::SimulatorOnly,
-   "it merges a padding into the pool after it, which then skips those cells",
-   poolsPadding},
+   "it merges a padding into the window or the reshape after it, which then misplaces those cells",
+   mergesPadding},
+  {"vsi-lost-clamping", FaultScope::Everywhere,
+   "it does not clamp an 8-bit result that it merges with a requantization",
+   losesClamping},
+  {"vsi-concatenation-view", FaultScope::Everywhere,
+   "TIM-VX loses an input of a concatenation that another node also reads",
+   concatenatesInPlace},
+  {"vsi-negative-pad", FaultScope::SimulatorOnly,
+   "it aborts on an 8-bit padding with a negative value",
+   padsWithNegativeValue},
+  {"vsi-uneven-resize", FaultScope::Everywhere,
+   "its 8-bit bilinear resize is wrong if only the width grows by a whole factor",
+   enlargesUnevenly},
+  {"vsi-coarse-hard-swish", FaultScope::SimulatorOnly,
+   "its 8-bit hard swish is several steps off near -3 if the result's steps are small",
+   isFineHardSwish},
   {"vsi-sparse-deconvolution", FaultScope::SimulatorOnly,
    "its transposed convolution is wrong where strides leave gaps",
    leavesGaps},

@@ -92,9 +92,6 @@ Result<Plugin> loadPlugin() {
                       simulator = concat(folder, "/", kSimulatorFolder);
     if (!npu::exists(path)) continue;
     if (npu::exists(simulator)) configureSimulator(simulator);
-    // With this optimization, TIM-VX places the inputs of a concatenation inside its output, and
-    // then loses an input that another node also reads. On Android, TIM-VX ignores the variable.
-    setenv("VSI_NN_ENABLE_CONCAT_OPTIMIZE", "0", false);
     setenv("VIV_VX_DYNAMIC_KERNEL_COUNT", kKernelSlots, false);
     if (npu::isProfiling()) enableProfiler();
     NNSL_ASSIGN(const SharedLibrary library, SharedLibrary::open(path));

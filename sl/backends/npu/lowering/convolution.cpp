@@ -32,8 +32,8 @@ TensorRef outputChannelsOf(TensorRef constant, uint32_t first, uint32_t count) {
   return constant.graph->constant(part);
 }
 
-// Builds a filter of a new size. Each tap of the old one moves to `place(row, column)`, and all
-// other taps are zero.
+// Builds a filter of a new size. Each tap of the old one moves to `place(row, column)`, unless that
+// is outside it, and all other taps are zero.
 template <typename Place>
 TensorRef withTapsMoved(TensorRef filter, uint32_t height, uint32_t width, Place place) {
   const Shape from = filter.shape(), to{from[0], height, width, from[3]};
@@ -44,6 +44,7 @@ TensorRef withTapsMoved(TensorRef filter, uint32_t height, uint32_t width, Place
     for (size_t row = 0; row < from[1]; ++row) {
       for (size_t column = 0; column < from[2]; ++column) {
         const auto [y, x] = place(row, column);
+        if (y >= height || x >= width) continue;
         const size_t source = (outer * from[1] + row) * from[2] + column;
         const size_t target = (outer * height + y) * width + x;
         std::copy_n(taps + source * tapBytes, tapBytes, &bytes[target * tapBytes]);
@@ -183,9 +184,29 @@ std::optional<ConvolutionNode> withCentredFilter(ConvolutionNode conv, const Lay
   return conv;
 }
 
+// Along an axis on which the filter has one tap, a stride only skips pixels. This drops them first.
+// It returns nothing if there is no such axis.
+std::optional<ConvolutionNode> withSkippedPixelsDropped(ConvolutionNode conv,
+                                                        const Layout& layout) {
+  bool isChanged = false;
+  for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
+    WindowAxis& along = axis == layout.rows() ? conv.window.y : conv.window.x;
+    if (along.size > 1 || along.stride == 1 || along.padBefore > 0 || along.padAfter > 0) continue;
+    Integers kept(conv.output.shape[axis]);
+    for (size_t position = 0; position < kept.size(); ++position)
+      kept[position] = position * along.stride;
+    conv.image = gatheredAt(conv.image, axis, kept);
+    along.stride = 1;
+    isChanged = true;
+  }
+  return isChanged ? std::optional(conv) : std::nullopt;
+}
+
 // Handles a convolution that the driver has refused, by removing one feature and trying again.
 // When there is none left to remove, the convolution is computed in floats.
 TensorRef simplified(ConvolutionNode conv, const Layout& layout) {
+  if (const auto thinned = withSkippedPixelsDropped(conv, layout))
+    return convolved(*thinned, layout);
   if (isOffCentre(conv.filter.tensor())) {
     if (const auto centred = withCentredFilter(conv, layout)) return convolved(*centred, layout);
   }
@@ -216,15 +237,43 @@ TensorRef convolved(const ConvolutionNode& conv, const Layout& layout) {
       [&] { return simplified(conv, layout); });
 }
 
+// Takes a padding with zeros before a convolution into its window, if that is then padded by at
+// most half of its size. Drivers do this themselves, but not always rightly.
+ConvolutionNode withPaddingAbsorbed(const ConvolutionNode& conv, const Layout& layout) {
+  LoweredGraph& graph = *conv.image.graph;
+  const Shape order = sharedPermutation({conv.image}).value_or(Shape{0, 1, 2, 3});
+  const Node* before = graph.producer(transposed(conv.image, inverse(order)).id);
+  if (!before || before->kind != Kind::Pad) return conv;
+  const PadParameters pad = before->get<PadParameters>();
+  const auto amountOf = [&](uint32_t axis) { return pad.amounts[order[axis]]; };
+  const auto isPadded = [&](uint32_t axis) {
+    return amountOf(axis).before || amountOf(axis).after;
+  };
+  if (pad.value != 0 || isPadded(0) || isPadded(layout.channels())) return conv;
+  ConvolutionNode merged = conv;
+  for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
+    WindowAxis& along = axis == layout.rows() ? merged.window.y : merged.window.x;
+    along.padBefore += amountOf(axis).before;
+    along.padAfter += amountOf(axis).after;
+    if (2 * std::max(along.padBefore, along.padAfter) > along.span()) return conv;
+  }
+  merged.image = transposed({&graph, before->inputs[0]}, order);
+  return merged;
+}
+
 Result<void> convolution(const LoweringContext& context) {
   NNSL_ASSIGN(const Convolution conv, decodeConvolution(context));
   const Layout layout(context, conv.input);
   const Kind kind =
       context.type() == Op::DEPTHWISE_CONV_2D ? Kind::DepthwiseConvolution : Kind::Convolution;
-  const TensorRef result = convolved(
-      withFewGroups({kind, layout.toDriver(context.read(0)), context.read(1), readBias(context),
-                     layout.of(context.out()), conv.window, conv.groups}),
-      layout);
+  const ConvolutionNode given{kind,
+                              layout.toDriver(context.read(0)),
+                              context.read(1),
+                              readBias(context),
+                              layout.of(context.out()),
+                              conv.window,
+                              conv.groups};
+  const TensorRef result = convolved(withFewGroups(withPaddingAbsorbed(given, layout)), layout);
   context.write(layout.fromDriver(activated(result, conv.activation)));
   return {};
 }
@@ -244,13 +293,32 @@ TensorRef spreadOut(TensorRef image, uint32_t axis, const WindowAxis& window, ui
   return gatheredAt(padded(image, none, withDimension(none, axis, 1)), axis, indexes);
 }
 
+// Cuts off the taps of a transposed convolution that write only into its padding, and that padding
+// with them. Returns the number of taps that were cut off at the start.
+size_t dropUnusedTaps(WindowAxis& axis, uint32_t inputs) {
+  const int32_t reach = (inputs - 1) * axis.stride;
+  const int32_t first = std::max(axis.padBefore - reach, 0),
+                last = std::max(axis.padAfter - reach, 0);
+  axis.padBefore -= first;
+  axis.padAfter -= last;
+  axis.size -= first + last;
+  return first;
+}
+
 Result<void> transposedConvolution(const LoweringContext& context) {
   NNSL_ASSIGN(const Convolution conv, decodeConvolution(context));
   const Layout layout(context, conv.input);
-  const TensorRef image = layout.toDriver(context.read(0)), filter = context.read(1),
-                  bias = readBias(context);
+  const TensorRef image = layout.toDriver(context.read(0)), bias = readBias(context);
   const Tensor output = layout.of(context.out());
-  const Window& window = conv.window;
+  // The HTP takes many minutes to compile a filter with hundreds of taps in a row.
+  Window window = conv.window;
+  const size_t top = dropUnusedTaps(window.y, conv.input.height),
+               left = dropUnusedTaps(window.x, conv.input.width);
+  TensorRef filter = context.read(1);
+  if (window.y.size < conv.window.y.size || window.x.size < conv.window.x.size) {
+    filter = withTapsMoved(filter, window.y.size, window.x.size,
+                           [&](size_t y, size_t x) { return std::pair(y - top, x - left); });
+  }
   const auto direct = [&](TensorRef input, TensorRef weights) {
     return addWithUint8Fallback(
         Kind::TransposedConvolution, withDriversFilter(Kind::Convolution, {input, weights, bias}),

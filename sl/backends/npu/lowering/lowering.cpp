@@ -99,6 +99,31 @@ Result<void> lower(const Operands& op, LoweredGraph& graph, std::map<uint32_t, T
   return graph.status();
 }
 
+// A support query sees an operation alone. Among others, its nodes may merge with earlier ones into
+// a form that the driver refuses. It is then lowered again on copies of its inputs, which merge
+// with nothing.
+Result<void> lowerAmongOthers(const Operands& op, LoweredGraph& graph,
+                              std::map<uint32_t, TensorRef>& values) {
+  Result<void> lowered;
+  const auto asGiven = [&] {
+    lowered = lower(op, graph, values);
+    return TensorRef{};
+  };
+  graph.firstAccepted(asGiven, [&] {
+    std::map<uint32_t, TensorRef> originals;
+    for (const uint32_t operand : op.operation().inputs) {
+      const auto found = values.find(operand);
+      if (found == values.end() || !graph.producer(found->second.id)) continue;
+      if (kReal.contains(found->second.type()) && originals.insert(*found).second)
+        found->second = copied(found->second);
+    }
+    asGiven();
+    for (const auto& [operand, original] : originals) values[operand] = original;
+    return TensorRef{};
+  });
+  return graph.status().ok() ? lowered : graph.status();
+}
+
 // Lowers one operation into a graph that is thrown away, to learn whether the driver accepts it.
 // Values that only an execution gives are replaced by zeros, and unknown shapes by a single
 // element.
@@ -194,7 +219,7 @@ Result<void> lowerModel(const Model& model, LoweredGraph& graph) {
   for (const uint32_t operation : model.runOrder()) {
     graph.beginOperation(operation);
     auto lowered = checkOperands(model, operation, graph.driver());
-    if (lowered.ok()) lowered = lower(model.operandsOf(operation), graph, values);
+    if (lowered.ok()) lowered = lowerAmongOthers(model.operandsOf(operation), graph, values);
     if (!lowered.ok()) return within(lowered.error(), describeOperation(model, operation));
   }
   return finish(graph, model.outputs(), values);

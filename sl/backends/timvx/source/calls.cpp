@@ -11,8 +11,7 @@ namespace nnsl::timvx {
 namespace {
 
 // The variables that change what the driver computes, or which chip its simulator is.
-constexpr const char* kDriverVariables[]{"VSI_NN_ENABLE_CONCAT_OPTIMIZE", "VSIMULATOR_CONFIG",
-                                         "VSIMULATOR_CONTIGUOUS_SIZE"};
+constexpr const char* kDriverVariables[]{"VSIMULATOR_CONFIG", "VSIMULATOR_CONTIGUOUS_SIZE"};
 
 template <typename Items>
 JsonArray arrayOf(const Items& items) {
