@@ -4,7 +4,8 @@
 
 The answer is that of LiteRT's reference kernels. An output's error is the root mean square of the
 difference, as a share of that of the answer. It passes within the larger of two bounds: one for
-its precision, and three times the error of LiteRT's own faster kernels on the same input.
+its precision, and three times the error of LiteRT's own faster kernels on the same input. No
+bound is above one half.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +37,8 @@ QUANTIZED_BOUND = 5e-2
 STEPS_BOUND = 1.0
 # The share of indexes, such as the classes of a segmentation, that may differ.
 INDEX_BOUND = 2e-2
+# LiteRT's kernels can differ wildly among themselves. An output of zeros has the error 1.
+LOOSEST_BOUND = 0.5
 # A detector ranks its weak candidates by rounding noise, so only those above this score count.
 CONFIDENT_SCORE = 0.6
 STATEFUL_CALLS = 3
@@ -184,7 +188,8 @@ def judge(case: Case, outputs: Sequence[Array], is_relaxed: bool) -> tuple[float
             one_step = np.sqrt(np.count_nonzero(real)) / np.linalg.norm(real)
             bound = max(bound, STEPS_BOUND * float(one_step))
         bound = max([bound, *(3 * _error(each, wanted, quantization) for each in rivals)])
-        verdicts.append((np.nan_to_num(_error(given, wanted, quantization), nan=np.inf), bound))
+        error = np.nan_to_num(_error(given, wanted, quantization), nan=np.inf)
+        verdicts.append((error, min(bound, LOOSEST_BOUND)))
     return max(verdicts, key=lambda pair: pair[0] / pair[1])
 
 
@@ -262,7 +267,9 @@ def main() -> int:
     verdicts, skipped = [], 0
     for path in arguments.models:
         try:
-            cases = cases_of(path, arguments.image)
+            # LiteRT crashes on some files, which then breaks only the pool.
+            with ProcessPoolExecutor(1) as pool:
+                cases = pool.submit(cases_of, path, arguments.image).result()
         except (RuntimeError, ValueError) as error:
             print(f"{path.stem:<48} LiteRT cannot run it: {' '.join(str(error).split())[:90]}")
             skipped += 1

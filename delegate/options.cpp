@@ -83,6 +83,6 @@ void Target::log(const std::string& line) const {
   if (options.logs) warn(line);
 }
 
-void Target::warn(const std::string& line) { platform::log("delegate: " + line); }
+void Target::warn(const std::string& line) { platform::logAndPrint("delegate: " + line); }
 
 }  // namespace nnsl::delegate

@@ -15,8 +15,9 @@ struct Delegate {
   tfl::Delegate face{};
   std::shared_ptr<const Target> target;
   std::mutex mutex;
-  // Subgraphs that are compiled as a part of their callers, and that TFLite is yet to offer.
-  std::set<const tfl::Context*> absorbed;
+  // Subgraphs that are compiled as a part of their callers, and that TFLite is yet to offer. It may
+  // never do so, and the count of tensors tells such a context from a later one at its address.
+  std::set<std::pair<const tfl::Context*, size_t>> absorbed;
 };
 
 // TFLite passes a kernel's `init` nothing of ours but the delegate, and calls it on the same thread
@@ -69,13 +70,14 @@ void noteAbsorbed(Delegate& delegate, const HostGraph& source, const Selection& 
   const std::lock_guard lock(delegate.mutex);
   for (const size_t callee : allCalleesOf(source.graph, taken)) {
     if (callee > source.position && stillCalled.count(callee) == 0)
-      delegate.absorbed.insert(source.contexts[callee]);
+      delegate.absorbed.emplace(source.contexts[callee],
+                                source.graph.subgraphs[callee].tensors.size());
   }
 }
 
 bool wasAbsorbed(Delegate& delegate, const tfl::Context* context) {
   const std::lock_guard lock(delegate.mutex);
-  return delegate.absorbed.erase(context) > 0;
+  return delegate.absorbed.erase({context, context->tensorCount}) > 0;
 }
 
 Result<void> apply(Delegate& delegate, tfl::Context* context) {

@@ -116,8 +116,8 @@ def _feature_level(file: MappedFile, place: Place, probe: Probe, device: str) ->
 def _explain_model(model: Model, probe: Probe, device: str) -> Explanation:
     types = _settled_types(model)
     steps = [
-        Step(*([each.index for each in side] for side in (operation.inputs, operation.outputs)))
-        for operation in model.operations
+        Step([at.index for at in each.inputs], [at.index for at in each.outputs])
+        for each in model.operations
     ]
     sizes = {at: math.prod(each.shape) * each.dtype.itemsize for at, each in types.items()}
     flow = Dataflow(steps, sizes)

@@ -29,6 +29,7 @@ class LiteRtStages:
         self._stages = stages
         with self._blaming_the_model():
             model = flatbuffer_utils.read_model_from_bytearray(file.content)
+            _detach_empty_buffers(model)
             self._first_subgraph = len(model.subgraphs)
             _replace_entry_points(model, file.subgraph, stages)
             self._outputs = [each.outputs for each in model.subgraphs[self._first_subgraph :]]
@@ -117,6 +118,14 @@ def _interpreter(content: bytes) -> Any:
 
 def _key(number: int) -> str:
     return f"n{number}"
+
+
+def _detach_empty_buffers(model: Any) -> None:
+    """LiteRT's reader can move an empty buffer 0 elsewhere, where it would count as a constant."""
+    for tensor in (each for subgraph in model.subgraphs for each in subgraph.tensors or ()):
+        data = model.buffers[tensor.buffer].data if tensor.buffer else None
+        if data is not None and len(data) == 0 and 0 not in (tensor.shape or ()):
+            tensor.buffer = 0
 
 
 def _replace_entry_points(model: Any, position: int, stages: Sequence[Stage]) -> None:

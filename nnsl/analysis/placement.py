@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from nnsl.analysis.answers import Answer
 from nnsl.analysis.partitions import Dataflow, Split
 from nnsl.core.model import Model
+from nnsl.errors import InputError
 from nnsl.importers.tflite import MappedFile, NodeInfo
 from nnsl.importers.tflite.nnapi_limits import LEVEL_7
 
@@ -100,10 +101,14 @@ def _placement(file: MappedFile, ask: Ask, relaxed: bool, for_npus: bool) -> Pla
         if not (new := [group for group in groups if group not in asked]):
             return placement
         asked.update(new)
-        parts = [
-            (group, file.part(group, relaxed=relaxed, for_npus=for_npus).model) for group in new
-        ]
-        questions = [(group, model) for group, model in parts if model]
+        questions = []
+        for group in new:
+            try:
+                if model := file.part(group, relaxed=relaxed, for_npus=for_npus).model:
+                    questions.append((group, model))
+            except InputError as error:
+                for position in group:
+                    refusals[position] = f"its partition cannot be built: {error}"
         answers = ask([model for _, model in questions]) if questions else []
         for (group, model), answer in zip(questions, answers, strict=True):
             for position, reason in _declined(group, model, answer):
@@ -205,7 +210,9 @@ def _widens_weights(file: MappedFile, node: NodeInfo) -> bool:
 
 def _why_nothing_is_taken(file: MappedFile, cured: Collection[int]) -> str | None:
     """Return why one operator keeps the whole model from the NNAPI delegate, if any does."""
-    known = {index for index, tensor in enumerate(file.tensors) if tensor.is_constant}
+    known = {
+        at for at, tensor in enumerate(file.tensors) if tensor.is_constant or 0 in tensor.shape
+    }
     for node in file.nodes:
         named = f"operator {node.position} ({node.name})"
         if node.name in ("SHAPE", "RANK") or (

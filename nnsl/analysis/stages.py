@@ -61,6 +61,8 @@ def _stage(file: MappedFile, flow: Dataflow, group: list[int], is_mapped: bool) 
     }
     written = [tensor for node in group for tensor in flow.steps[node].outputs]
     read = {tensor for node in group for tensor in flow.steps[node].inputs} - set(written)
+    # A tensor that nothing writes, such as the empty shape of a scalar, needs no value.
+    read &= set(file.inputs).union(*(step.outputs for step in flow.steps))
     wanted = set(file.outputs).union(
         *(step.inputs for node, step in enumerate(flow.steps) if node not in members)
     )

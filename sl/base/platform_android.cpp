@@ -2,6 +2,8 @@
 #include <android/log.h>
 #include <sys/system_properties.h>
 
+#include <cstdio>
+
 #include "base/platform.h"
 
 namespace nnsl::platform {
@@ -13,6 +15,11 @@ std::optional<std::string> property(const std::string& name) {
 }
 
 void log(const std::string& line) { __android_log_write(ANDROID_LOG_WARN, "nnsl", line.c_str()); }
+
+void logAndPrint(const std::string& line) {
+  log(line);
+  std::fprintf(stderr, "nnsl: %s\n", line.c_str());
+}
 
 bool allowsUserSpaceFences() { return false; }
 

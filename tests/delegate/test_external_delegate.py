@@ -215,6 +215,13 @@ def test_the_cache_is_found_again_and_not_by_other_weights(write, run, tmp_path)
     assert [cache_use(each) for each in (1, 1, 2)] == ["miss", "hit", "miss"]
 
 
+def test_another_vendors_library_serves_too(write, check, wrong_library, monkeypatch):
+    monkeypatch.setenv("REAL_LIBRARY", str(binary_path("library")))
+    monkeypatch.setenv("FAULT", "none")
+    calls = [noises(floats(batch, 2, 4)) for batch in (2, 2, 3)]
+    assert check(write(spectrum()), calls, library=wrong_library)[0] == [(5, 7, 2)]
+
+
 def test_an_npu_gets_what_explain_says_and_fp16_only_if_allowed(htp, write, capfd):
     path = write(spectrum())
     for relaxed, count in ((False, 0), (True, 5)):

@@ -169,6 +169,33 @@ def test_on_a_board_a_partial_delegation_stands_beside_the_time(bench_on_board, 
     assert board.run(["ls", "/data/local/tmp"]).text == "flags"
 
 
+def test_on_a_board_the_tool_gets_nnsls_delegate(run_nnsl, board, tmp_path):
+    taken = "nnsl: delegate: nnsl-cpu takes 61 of 64 nodes in 2 partition(s)\n"
+    output = taken + PARTLY.replace("NNAPI", "EXTERNAL") + NEW_TIMES
+    (tool := tmp_path / "tool").write_text(
+        f'[ -f "${{2#*=}}" ] && echo "$3" >/data/local/tmp/options && echo {shlex.quote(output)}'
+    )
+    arguments = "-s", board.serial, "--benchmark-model", tool, "--delegate", "--relaxed"
+    done = run_nnsl("bench", tool, *arguments)
+    assert "61 of 64 nodes in 2 partition(s)" in done.stdout, done.stderr
+    options = board.read("/data/local/tmp/options").decode()
+    assert "=device:nnsl-cpu;library:/" in options and options.endswith(";allow_fp16:true\n")
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("nnsl: delegate: it cannot start: x.so: not found\n", "did not start.*x.so"),
+        ("nnsl: delegate: with these input shapes, ...\n", "does not take these input shapes"),
+        (WHOLE, "ran on NNAPI, not EXTERNAL"),
+        ("", "could not load the delegate's file"),
+    ],
+)
+def test_a_time_that_missed_nnsls_delegate_is_refused(lines, cause):
+    with pytest.raises(FallbackError, match=cause):
+        read_output(lines + NEW_TIMES, "EXTERNAL")
+
+
 def test_on_a_board_a_failed_load_prints_no_time(bench_on_board):
     done = bench_on_board("WARN: Couldn't load NNAPI support library from path: x\n" + NEW_TIMES)
     assert (done.returncode, done.stdout) == (1, "") and "did not load" in done.stderr

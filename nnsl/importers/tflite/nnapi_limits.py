@@ -176,6 +176,8 @@ def _broken_rules(
             yield "for float32 and int8, and not along the last axis, below feature level 6"
         case "RESHAPE" if level < LEVEL_6 and first.type == "int32":
             yield "for int32 from feature level 6 on"
+        case "RESHAPE" if len(inputs) > 1 and len(inputs[1].shape) != 1:
+            yield "with a shape that is a list"
         case "RSQRT" if level < LEVEL_7 and first.type != "float32":
             yield "for 8 bits from feature level 7 on"
         case "BATCH_MATMUL" if first.type != inputs[1].type:
