@@ -265,9 +265,10 @@ Value padded(const Value& value, const Dims& before, const Dims& after, std::opt
   const Value amounts = paddingList(value, before, after);
   const double number = numbersOf(filler)[0];
   if (number == value.type.zeroPoint) return applied(Op::PAD, {value, amounts});
-  const bool isQuantized = value.type.is(types::kQuant8);
-  return applied(Op::PAD_V2,
-                 {value, amounts, isQuantized ? Input(int32_t(number)) : Input(float(number))});
+  // PAD_V2 wants a scalar: int32 for quantized values, and otherwise one of their own type.
+  if (value.type.is(types::kQuant8)) return applied(Op::PAD_V2, {value, amounts, int32_t(number)});
+  const Type type{value.type.is(types::kFloat16) ? OperandType::FLOAT16 : OperandType::FLOAT32};
+  return applied(Op::PAD_V2, {value, amounts, reinterpreted(filler, type)});
 }
 
 Value dilated(const Value& value, int axis, int64_t factor, std::optional<Value> fill) {
