@@ -1,7 +1,8 @@
 """What the runner adds to a gtest binary, how it scales over boards, and what reports cost.
 
-Run `python benchmarks/runner.py [overhead|boards|reports] [ROUNDS]`, by default all three parts.
-It needs a C++ compiler and GoogleTest, and a machine that is otherwise idle.
+Run `python -m benchmarks.runner [overhead|ssh|boards|reports] [ROUNDS]`, by default all parts.
+It needs a C++ compiler and GoogleTest, and a machine that is otherwise idle. The part `ssh` also
+needs the servers that .ci/run installs.
 """
 
 import os
@@ -11,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from cts_runner import Outcome, Run, TestResult
 from cts_runner.reports.document import write_document
 from devboard import private_adb_server
 from devboard.virtual import VirtualBoard
+from tests.support.linux_boards import LinuxBoard, SshClient
 
 _SOURCE = """
 #include <gtest/gtest.h>
@@ -60,13 +62,18 @@ def spread(values: Sequence[float]) -> str:
     return f"{median:.3f} ({low:.3f} to {high:.3f})"
 
 
-@contextmanager
-def virtual_boards(folder: Path, count: int) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """Build the binary and start boards. Yield their options, and the variables that find them."""
+def build_binary(folder: Path) -> None:
+    """Build the gtest binary `waits`, unless it is there."""
     if not (folder / "waits").exists():
         (folder / "waits.cpp").write_text(_SOURCE)
         command = ["c++", "waits.cpp", "-lgtest_main", "-lgtest", "-o", "waits"]
         subprocess.run(command, cwd=folder, check=True)
+
+
+@contextmanager
+def virtual_boards(folder: Path, count: int) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """Build the binary and start boards. Yield their options, and the variables that find them."""
+    build_binary(folder)
     with private_adb_server(folder / "adb") as server:
         boards = [VirtualBoard.start(folder, server, outlives_caller=False) for _ in range(count)]
         try:
@@ -78,22 +85,41 @@ def virtual_boards(folder: Path, count: int) -> Iterator[tuple[list[str], dict[s
 
 
 def time_overhead(folder: Path, rounds: int) -> None:
-    """Print the runner's time over the bare binary's. Each ratio is of two runs of one round."""
+    """Print the runner's time over the bare binary's, here and on a virtual board."""
     with virtual_boards(folder, 1) as ((board,), settings):
-        test = [*_NNSL, "test", "waits", "--filter", "Short*"]
-        commands = {
-            "bare": ["./waits", "--gtest_filter=Short*"],
-            "here": [*test, "--local"],
-            "on a virtual board": [*test, board],
-        }
-        # This first run pushes the binary, fills the caches, and shows the requests to adb.
-        measure([*test, board, "--verbose"], folder, settings)
-        log = (folder / "log").read_text()
-        costs: dict[str, list[Cost]] = {label: [] for label in commands}
-        for number in range(rounds):
-            labels = list(commands)
-            for label in labels[number % 3 :] + labels[: number % 3]:
-                costs[label].append(measure(commands[label], folder, settings))
+        compare_places(folder, {"here": "--local", "on a virtual board": board}, settings, rounds)
+
+
+def time_over_ssh(folder: Path, rounds: int) -> None:
+    """Print the runner's time over the bare binary's, through each ssh server on loopback."""
+    build_binary(folder)
+    client, places = SshClient(folder), {}
+    with ExitStack() as stack:
+        for server in ("openssh", "dropbear"):
+            (folder / server).mkdir()
+            board = LinuxBoard(folder / server, client, server)
+            stack.callback(board.stop)
+            places[f"over {server}"] = f"--serial={board.serial}"
+        settings = {"NNSL_HOME": str(folder), "NNSL_SSH": client.command}
+        compare_places(folder, places, settings, rounds)
+
+
+def compare_places(
+    folder: Path, places: Mapping[str, str], settings: Mapping[str, str], rounds: int
+) -> None:
+    """Time the runner with each place's option. Each ratio is of two runs of one round."""
+    test = [*_NNSL, "test", "waits", "--filter", "Short*"]
+    commands = {label: [*test, option] for label, option in places.items()}
+    # These first runs push the binary, fill the caches, and show the requests to a board.
+    for option in places.values():
+        measure([*test[:-1], "Short*/1", option, "--verbose"], folder, settings)
+    log = (folder / "log").read_text()
+    commands["bare"] = ["./waits", "--gtest_filter=Short*"]
+    costs: dict[str, list[Cost]] = {label: [] for label in commands}
+    for number in range(rounds):
+        labels, first = list(commands), number % len(commands)
+        for label in labels[first:] + labels[:first]:
+            costs[label].append(measure(commands[label], folder, settings))
     bare = costs.pop("bare")
     print(f"10,000 tests of 1 ms, median and quartiles of {rounds} rounds")
     print(f"  bare: {spread([each.seconds for each in bare])} s")
@@ -102,7 +128,8 @@ def time_overhead(folder: Path, rounds: int) -> None:
         ratios = [ours.seconds / theirs.seconds for ours, theirs in pairs]
         cpu = [ours.cpu_seconds for ours in own]
         print(f"  {label}: {spread(ratios)} x bare, with {spread(cpu)} s of CPU")
-    print(f"  requests to adb in a first run: {log.count(': shell,') + log.count(': sync:')}")
+    if requests := log.count(": shell,") + log.count(": sync:"):
+        print(f"  requests to adb in a first run: {requests}")
 
 
 def time_boards(folder: Path) -> None:
@@ -139,10 +166,13 @@ def time_reports(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = sys.argv[1:2] or ["overhead", "boards", "reports"]
+    parts = sys.argv[1:2] or ["overhead", "ssh", "boards", "reports"]
     with tempfile.TemporaryDirectory() as scratch:
+        rounds = int(sys.argv[2]) if sys.argv[2:] else 5
         if "overhead" in parts:
-            time_overhead(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else 5)
+            time_overhead(Path(scratch), rounds)
+        if "ssh" in parts:
+            time_over_ssh(Path(scratch), rounds)
         if "boards" in parts:
             time_boards(Path(scratch))
         if "reports" in parts:

@@ -167,7 +167,8 @@ class BoardTarget(Target):
         """Wait up to `timeout` seconds for the board, and return whether it has booted."""
         try:
             self._board.wait_for_boot(timeout)
-        except BoardTimeoutError:
+        except BoardTimeoutError as error:
+            self.why_away = str(error.__cause__ or "")
             return False
         return True
 
@@ -184,10 +185,14 @@ class BoardTarget(Target):
 
     def recover(self) -> None:
         """Restore root and the properties, restart our service, and wait for the vendor's."""
-        if self._board.paths.is_volatile and self.has_rebooted():
+        binary = self._command[0]
+        if (
+            not self._board.is_android
+            and self._board.run(["test", "-f", binary], check=False).status
+        ):
             raise BoardError(
-                f"{self.name} has rebooted, which has emptied {self._board.paths.work}; name a "
-                "folder on a disk, as in ssh://HOST/FOLDER"
+                f"{binary} is gone from {self.name}. If a reboot empties its folder, name one on a "
+                "disk, as in ssh://HOST/FOLDER"
             )
         self._make_ready()
         if self.service:

@@ -32,6 +32,8 @@ class Target(ABC):
     # How long to let output gather after a small read. This suits only a stream on which a read
     # takes all that has arrived: on adb's, a backlog of small frames would drain slowly.
     gather_seconds = 0.0
+    # Why the board did not answer the last call of `is_back`, such as a host key that has changed.
+    why_away = ""
 
     @abstractmethod
     def listing(self, filter: str, timeout: float) -> str:

@@ -267,7 +267,8 @@ class Worker:
             if waited > self._limits.recovery_seconds:
                 if not self._power_cycle():
                     after = " after a power cycle" if self._was_power_cycled else ""
-                    raise BoardError(f"{cause}, and it was not back in {waited:.0f} s{after}")
+                    why = f" ({self._target.why_away})" if self._target.why_away else ""
+                    raise BoardError(f"{cause}, and it was not back in {waited:.0f} s{after}{why}")
                 lost_at = time.monotonic()
             if waited > _HANDOVER_SECONDS and self._queue.has_other_workers:
                 self._give_back_all()

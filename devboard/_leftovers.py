@@ -76,7 +76,9 @@ def find_leftovers(board: Board, *, by_name: bool, trusts_record: bool = True) -
         library = deployment.library if deployment and deployment.mode is Mode.SOCKET else ""
         found = board.script(_WORK_FILES, paths.work, library, paths.record).text.splitlines()
         # People put their own binaries into the tests' folder, so alone it shows nothing.
-        if str(paths.record) in found or (by_name and found != [str(paths.tests)]):
+        # No deploy to Linux has ever been without a journal, so there a name shows nothing either.
+        is_named = by_name and board.is_android and found != [str(paths.tests)]
+        if str(paths.record) in found or is_named:
             work_files = [path for path in dict.fromkeys(found) if _is_in(path, paths.work)]
     if not board.is_android:
         return Leftovers(work_files=work_files)

@@ -74,8 +74,12 @@ chmod "$mode" "$staged" && sync "$staged" && mv -f "$staged" "$target" && sync "
 _STAGED_NAME = ".nnsl-incoming"
 _DAMAGED = 9
 _REMOVE = """
-rm -f -- "$1" || exit
-[ ! -d "${1%/*}" ] || fsync "${1%/*}" 2>/dev/null || sync "${1%/*}"
+rm -f -- "$@" || exit
+folder=
+for path; do
+  [ "$folder" != "${path%/*}" ] && folder=${path%/*} && [ -d "$folder" ] || continue
+  fsync "$folder" 2>/dev/null || sync "$folder" || exit
+done
 """
 
 
@@ -218,4 +222,10 @@ def install_file(board: Board, file: BoardFile) -> None:
 
 def remove_file(board: Board, path: PurePosixPath) -> None:
     """Delete a file if it exists. The deletion is on the disk when this returns."""
-    board.script(_REMOVE, path)
+    remove_files(board, [path])
+
+
+def remove_files(board: Board, paths: Sequence[PurePosixPath]) -> None:
+    """Do as `remove_file` for many files, in no certain order."""
+    for first in range(0, len(paths), _PATHS_PER_COMMAND):
+        board.script(_REMOVE, *paths[first : first + _PATHS_PER_COMMAND])

@@ -209,6 +209,8 @@ def leased(
     """
     lease, is_over = Lease(board, terms), threading.Event()
     dead_token = token_file.read_text(errors="replace") if token_file.exists() else ""
+    if not dead_token:  # The link may break after the board has taken the line.
+        token_file.write_text(lease._token)
     lease._take(dead_token if dead_token.isalnum() else "", say)
     renewer = threading.Thread(target=lease._keep_renewing, args=[is_over], daemon=True)
     renewer.start()

@@ -21,6 +21,7 @@ from devboard.files import (
     partition_of,
     path_states,
     remove_file,
+    remove_files,
     staging_path,
     staging_path_on,
 )
@@ -144,7 +145,8 @@ class _Rollback:
 
     def _entries(self) -> list[Entry]:
         """Return the entries that no boot has undone, newest first."""
-        boot_id = self._board.boot_id()
+        is_needed = any(entry.boot_id for entry in self._journal.entries)
+        boot_id = self._board.boot_id() if is_needed else None
         return [
             entry
             for entry in reversed(self._journal.entries)
@@ -234,7 +236,11 @@ class _Rollback:
             install_file(self._board, file)
 
     def _restore_all(self, entries: Sequence[Entry]) -> None:
-        for entry in sorted(entries, key=_stage):
+        added = [each for each in entries if each.is_on_linux and each.is_file and not each.before]
+        if added:  # No order matters there, and one request takes less time than one for each.
+            self._journal.check_lease()
+            remove_files(self._board, [each.path for each in added])
+        for entry in sorted((each for each in entries if each not in added), key=_stage):
             self._journal.check_lease()
             self._restore(entry)
         self._outcome.undone += sum(entry.kind is not Kind.FOLDER for entry in entries)

@@ -105,15 +105,15 @@ class System(ABC):
     def _wait_until(self, condition: Callable[[], bool], timeout: float, goal: str) -> None:
         started = time.monotonic()
         while True:
-            cause = ""
+            cause = None
             try:
                 if condition():
                     return
             except (BoardLostError, BoardTimeoutError) as error:
-                cause = f" ({error})"
+                cause = error
                 self.transport.reconnect()
             waited = time.monotonic() - started
             if waited > timeout:
-                name = self.transport.name
-                raise BoardTimeoutError(f"{name} did not {goal} in {timeout:g} s{cause}")
+                name, why = self.transport.name, f" ({cause})" if cause else ""
+                raise BoardTimeoutError(f"{name} did not {goal} in {timeout:g} s{why}") from cause
             time.sleep(min(0.03 + waited / 10, 1))

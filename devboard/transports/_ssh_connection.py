@@ -135,14 +135,13 @@ class Login:
         options += ["ConnectTimeout=30"] if may_log_in else ["ProxyCommand=false"]
         return self._command(options, remote_command)
 
-    def last_words(self) -> str:
-        """Return what ssh has said about the connection, such as why it broke."""
+    def last_words(self, count: int = 1) -> str:
+        """Return the last lines that ssh has written, such as why the connection broke."""
         try:
             lines = (self._folder / "log").read_text(errors="replace").splitlines()
         except FileNotFoundError:
             return ""
-        # The warning about a changed host key fills a screen, and its last two lines say it all.
-        return " ".join([line.strip() for line in lines if line.strip()][-2:]).removesuffix(".")
+        return " ".join([line.strip() for line in lines if line.strip()][-count:]).removesuffix(".")
 
     def close(self) -> None:
         """Log out. Commands that still run lose their link."""
@@ -190,8 +189,9 @@ class Login:
         return [limit for unset, limit in _TIME_LIMITS.items() if unset in settings]
 
     def _why_no_login(self, printed: bytes) -> str:
-        # An account with an expired password, or with a forced command, answers on standard output.
-        said = self.last_words() or " ".join(printed.decode(errors="replace").split())[-300:]
+        # The warning about a changed host key fills a screen, and its last two lines say it all. An
+        # account with an expired password, or with a forced command, answers on standard output.
+        said = self.last_words(2) or " ".join(printed.decode(errors="replace").split())[-300:]
         login = shlex.join([*self._program, *self._destination])
         advice = (text.format(login=login) for sign, text in _ADVICE.items() if sign in said)
         return "; ".join([said or "ssh ended without a word", *advice])

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from devboard.command import BoardPath, Channel, RunningCommand, command_line
 from devboard.errors import (
+    BoardLostError,
     CommandError,
     MissingFileError,
     TransferError,
@@ -110,6 +111,13 @@ class SshTransport(Transport):
         if "\0" in body:
             raise CommandError(f"the command line of {subject} holds a NUL")
         _log.debug("%s: %s", self._name, description)
+        login = login_to(self.address, self._name)
+        try:
+            return Session(login, self._name, subject, body)
+        except BoardLostError:
+            if login.is_open:
+                raise
+        # A link that broke while it was idle shows that only now, and nothing has been sent yet.
         return Session(login_to(self.address, self._name), self._name, subject, body)
 
 

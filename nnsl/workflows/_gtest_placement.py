@@ -3,6 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 from devboard.files import BoardFile, file_states
+from devboard.fitting import check_program_fits_linux
 from devboard.journal import Journal
 from devboard.layout import CLIENT, CONFORMANCE, TESTS_FOLDER, Mode
 from devboard.listing import DeviceListing, list_devices
@@ -57,5 +58,7 @@ def install(file: BoardFile, journal: Journal) -> str:
     state = file.state()
     found = file_states(journal.board, [file.path])[0]
     if not found or (found.sha256, found.mode) != (state.sha256, state.mode):
+        if isinstance(file.content, Path) and not journal.board.is_android:
+            check_program_fits_linux(journal.board, file.content)  # It may replace one that does.
         journal.install(file)
     return state.sha256

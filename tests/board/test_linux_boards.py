@@ -5,12 +5,16 @@ import json
 import shutil
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from devboard import Board, BoardBusyError, BoardError
+from devboard.deploy import deploy as carry_out
 from devboard.journal import open_journal
 from devboard.lease import LeaseTerms
+from devboard.plan import make_plan
+from devboard.rollback import roll_back
 from devboard.service import Service
 from devboard.status import board_status
 from devboard.transports import SshTransport
@@ -65,29 +69,41 @@ def cut_at(step, linux, monkeypatch, job):
     return next(requests) > step
 
 
-def test_a_link_cut_at_each_step_of_a_deploy_loses_nothing(linux, deploy, undo, monkeypatch):
-    monkeypatch.setenv("NNSL_LEASE_SECONDS", "3")
-    linux.write("/home/tester/.nnsl/nnsl-probe.txt", "a file of the user's")
+def test_a_link_cut_at_each_step_of_a_deploy_loses_nothing(linux, monkeypatch, tmp_path):
+    linux.write("/home/tester/.nnsl/notes.txt", "a file of the user's")
     linux.write("/home/tester/.nnsl/libnnsl.so", "a library that the user has put there")
-    before = linux.snapshot()
+    board, before = linux.board, linux.snapshot()
+    # Only the service and the two libraries have to work, and small files keep the test quick.
+    (small := tmp_path / "small").write_text("a program")
+    request = Deploy(**ON_CPU).request(board)
+    bundle = replace(request.bundle, conformance=small, probe=small, runtime=None, delegate=None)
+    plans = []
 
-    def job():
-        return deploy(linux.board, **ON_CPU)
+    def make():
+        with locked_board(linux.serial, booted=False):
+            plans.append(make_plan(board, replace(request, bundle=bundle)))
+
+    def undo():
+        roll_back(read_journal(board))
 
     for step in itertools.count(1):
-        if not cut_at(step, linux, monkeypatch, job):
+        if not cut_at(step, linux, monkeypatch, make):
             break
-        if step % 4 == 0:
-            job()
-            assert not drift(linux.board), step
-        undo(linux.board)
+    assert step > 7 and linux.snapshot() == before
+    for step in itertools.count(1):
+        if not cut_at(step, linux, monkeypatch, lambda: carry_out(read_journal(board), plans[-1])):
+            break
+        if step % 12 == 0:  # It can be finished as well as undone.
+            carry_out(read_journal(board), make_plan(board, replace(request, bundle=bundle)))
+            assert not drift(board), step
+        undo()
         assert linux.snapshot() == before, step
-    assert step > 25
+    assert step > 30 and Service.deployed_on(board).state() == "running"
     # Each rollback gets one step further than the last, until one reaches its end.
     for step in itertools.count(1):
-        if not cut_at(step, linux, monkeypatch, lambda: undo(linux.board)):
+        if not cut_at(step, linux, monkeypatch, undo):
             break
-    assert step > 8 and linux.snapshot() == before
+    assert step > 7 and linux.snapshot() == before
 
 
 def test_names_with_spaces_and_quotes_stay_text(linux, run_nnsl, tmp_path):
@@ -143,11 +159,13 @@ def test_binaries_that_cannot_run_are_refused_before_any_change(
 def test_what_needs_android_or_consent_is_refused(start_linux, run_nnsl, tmp_path):
     linux = start_linux()
     before, suite = linux.snapshot(), binary_path("conformance")
+    (tmp_path / "foreign").write_bytes(b"\x7fELF".ljust(18, b"\0") + bytes([243, 0]))
     for words, message in {
         ("deploy", "--device", "nnsl-cpu"): "--yes agrees to the plan",
         ("deploy", "--mode", "hal"): "hal mode needs Android",
         ("deploy", "--yes", "--permissive"): "runs Linux",
         ("bringup", "--vts", "VtsHalNeuralnetworksTargetTest"): "it needs Android",
+        ("test", "foreign"): "foreign is built for linux-riscv64, and",
         ("test", suite, "--driver"): "--driver needs Android",
     }.items():
         done = run_nnsl(*words, "-s", linux.serial, cwd=tmp_path)

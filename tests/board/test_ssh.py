@@ -96,6 +96,16 @@ def test_commands_of_several_threads_each_run_once(start_linux):
     assert linux.cable.logins == 1
 
 
+def test_a_board_that_falls_silent_is_lost(start_linux, ssh_client):
+    linux = start_linux()
+    with ssh_client.config.open("a") as config:
+        config.write("ServerAliveInterval 1\n")
+    with linux.board.stream(["sleep", "600"]) as stream:
+        linux.write("/run/hung", "")
+        with pytest.raises(BoardLostError):
+            stream.finish(60)
+
+
 def test_a_server_that_allows_one_session_for_each_login(start_linux):
     linux = start_linux("openssh", sshd_options=["-oMaxSessions=1"])
     linux.board.push(b"content", "/tmp/file")

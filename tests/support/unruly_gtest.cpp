@@ -8,9 +8,10 @@
 
 namespace {
 
-// Leaves a file in TMPDIR, which also tells the outside that a test has got so far.
+// Leaves a file in TMPDIR or /var/tmp, which also tells the outside that a test has got so far.
 bool isFirstTime(const std::string& name) {
-  return open((std::getenv("TMPDIR") + ("/" + name)).c_str(), O_CREAT | O_EXCL, 0600) >= 0;
+  const char* folder = std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/var/tmp";
+  return open((folder + ("/" + name)).c_str(), O_CREAT | O_EXCL, 0600) >= 0;
 }
 
 void printFlushed(const char* text) {
