@@ -211,6 +211,12 @@ def padded_minimum(model):
     return model.apply("REDUCE_MIN", x, [1], False)
 
 
+def padded_cast(model):
+    model.relaxed = True
+    x = model.apply("CAST", model.input(of("float16", [3, 8])), output=of("float32"))
+    return model.apply("PAD_V2", x, [[1, 1], [1, 1]], 2.0)
+
+
 SAME, VALID = Padding.SAME, Padding.VALID
 FAULTS = {
     "vsi-int32": large_integers,
@@ -261,6 +267,7 @@ FAULTS = {
     "htp-narrow-average": chain(
         "float16", [1, 16, 6, 8], ("AVERAGE_POOL_2D", VALID, 1, 1, 2, 2, 0)
     ),
+    "htp-cast-pad": padded_cast,
     "htp-narrow-pointwise": strided_pointwise,
     "htp-merged-pad": chain(
         "uint8",

@@ -98,3 +98,13 @@ def test_each_device_that_timvx_lists_is_one_of_ours(run, run_nnsl, tmp_path):
     # The version is in the cache's key, so another driver's binaries are rebuilt.
     os.truncate(plugin, plugin.stat().st_size + 1)
     assert versions()["vsi-device-0"] != before["vsi-device-0"]
+
+
+def test_an_unknown_chip_is_an_error_and_not_the_default_one(npu, run_nnsl, models, tmp_path):
+    def export(chip):
+        options = "--format", "nbg", "--soc", chip, "-o", tmp_path / "model.nb"
+        return run_nnsl("export", models / "ad01_int8.tflite", *options)
+
+    done = export("VIP1_PID0X1")
+    assert done.returncode == 3 and "the simulator has no chip VIP1_PID0X1" in done.stderr
+    assert export("VIPNANOQI_PID0X88").returncode == 0

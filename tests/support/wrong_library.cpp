@@ -218,6 +218,31 @@ void breakOneLayer(const std::string& name, Table& table) {
   };
 }
 
+// These faults are for the fuzzer, whose graphs have any shapes.
+void breakAbs(const std::string& fault, Table& table) {
+  static const std::string effect = fault;
+  static bool hasAbs = false;
+  if (fault.find("ABS") == std::string::npos) return;
+  table.Model_create = [](Model** model) {
+    hasAbs = false;
+    return real.Model_create(model);
+  };
+  table.Model_addOperation = [](Model* model, int32_t type, uint32_t inputCount,
+                                const uint32_t* inputs, uint32_t outputCount,
+                                const uint32_t* outputs) {
+    if (type == static_cast<int32_t>(nnsl::OperationType::ABS)) {
+      hasAbs = true;
+      if (effect == "negates for ABS") type = static_cast<int32_t>(nnsl::OperationType::NEG);
+    }
+    return real.Model_addOperation(model, type, inputCount, inputs, outputCount, outputs);
+  };
+  table.Compilation_finish = [](Compilation* compilation) {
+    if (hasAbs && effect == "crashes on ABS") std::abort();
+    while (hasAbs && effect == "hangs on ABS") pause();
+    return hasAbs && effect == "fails on ABS" ? kFailed : real.Compilation_finish(compilation);
+  };
+}
+
 }  // namespace
 
 extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
@@ -228,5 +253,6 @@ extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
   breakRule(FAULT, table);
   takeChoice(FAULT, table);
   breakOneLayer(FAULT, table);
+  breakAbs(FAULT, table);
   return &table;
 }

@@ -16,11 +16,11 @@ class Outcome(StrEnum):
     """What became of a graph. FAILED is a graph that the device accepted and then did not run."""
 
     RIGHT = "right"
-    DECLINED = "declined"
     WRONG = "wrong"
     FAILED = "failed"
     CRASHED = "crashed"
     HUNG = "hung"
+    DECLINED = "declined"
 
     @property
     def is_fault(self) -> bool:

@@ -142,6 +142,9 @@ class Oracle:
         """
         spreads = {each: np.zeros(centres[each].shape) for each in self._model.outputs}
         dice = Dice(0)
+        # A device may read a shown tensor before it rounds it, but that is only half a step.
+        written = sum(len(operation.outputs) for operation in self._model.operations)
+        is_stepwise = len(shown) == written
         for runs in range(_MOST_RUNS):
             if excesses is not None:
                 left = [each for each in excesses if (excesses[each] > spreads[each]).any()]
@@ -154,9 +157,10 @@ class Oracle:
             # A disturbed value may be an index or a count that the reference refuses.
             with suppress(InputError, LibraryError):
                 for operand, value in self._run(shown, dice).items():
-                    spreads[operand] = np.maximum(
-                        spreads[operand], _distance(value, centres[operand])
-                    )
+                    moved = _distance(value, centres[operand])
+                    if is_stepwise and operand.type.scale:
+                        moved = np.ceil(moved / 2)
+                    spreads[operand] = np.maximum(spreads[operand], moved)
         return spreads
 
     def _run(self, shown: Values, dice: Dice | None = None) -> Values:

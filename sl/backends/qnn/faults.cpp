@@ -198,12 +198,15 @@ bool hasOffCentreWeights(const NodeInGraph& at) {
   return hasWeights(at) && npu::isOffCentre(at.in(1));
 }
 
+// The HTP handles each image of a batch by itself, so only a scalar is safe, beside a larger image.
 bool isExtremeWithFullConstant(const NodeInGraph& at) {
-  const auto isFullConstant = [&](const Tensor& side) {
-    return side.data && side.shape == at.out().shape;
+  if (!at.is({Kind::Max, Kind::Min}) || !at.reads(kQuant8)) return false;
+  const Shape& shape = at.out().shape;
+  const size_t imageSize = shape.count(shape.rank() > 3 ? 1 : 0, shape.rank());
+  const auto isFull = [&](const Tensor& side) {
+    return side.data && (side.count() > 1 || imageSize == 1);
   };
-  return at.is({Kind::Max, Kind::Min}) && at.reads(kQuant8) &&
-         (isFullConstant(at.in(0)) || isFullConstant(at.in(1)));
+  return isFull(at.in(0)) || isFull(at.in(1));
 }
 
 // The HTP merges these pairs, and the first node's result is then not clamped to its 8-bit range.
@@ -241,6 +244,11 @@ bool scalesRowsOfBatch(const NodeInGraph& at) {
 
 bool reducesToFloatMinimum(const NodeInGraph& at) {
   return at.is({Kind::ReduceMin}) && at.reads(kFloat);
+}
+
+bool padsCastFloats(const NodeInGraph& at) {
+  return at.is({Kind::Pad}) && at.reads(kFloat) && at.follows(Kind::Convert) &&
+         at.node.get<npu::PadParameters>().value != 0;
 }
 
 bool isSoftmaxOfProduct(const NodeInGraph& at) {
@@ -324,7 +332,7 @@ constexpr npu::Fault kFaults[]{
    "the HTP rounds 8-bit weights again if they are far from their zero point",
    hasOffCentreWeights},
   {"htp-constant-extreme", kEverywhere,
-   "the HTP cannot finalize an 8-bit maximum or minimum with a constant of its full shape",
+   "the HTP cannot finalize an 8-bit maximum or minimum with most constants",
    isExtremeWithFullConstant},
   {"htp-lost-clamping", kEverywhere,
    "the HTP does not clamp an 8-bit result that it merges with a requantization or a hard swish",
@@ -347,6 +355,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-product-softmax", kEverywhere,
    "the HTP cannot finalize an 8-bit softmax of a matrix product",
    isSoftmaxOfProduct},
+  {"htp-cast-pad", kEverywhere,
+   "the HTP misreads the value of a padding that follows a cast between float types",
+   padsCastFloats},
   {"htp-column-resize", kEverywhere,
    "the HTP's bilinear resize is wrong on an image of one column",
    resizesOneColumn},

@@ -38,6 +38,26 @@ void configureSimulator(const std::string& folder) {
   setenv("VSIMULATOR_CONFIG", chip.value_or(kDefaultChip).c_str(), chip.has_value());
 }
 
+Result<std::shared_ptr<Memory>> mappedFile(const std::string& path, const char* failure) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status;
+  NNSL_CHECK(fstat(file.get(), &status) == 0, failure);
+  return Memory::map(status.st_size, PROT_READ, file.get(), 0);
+}
+
+// For a name that it does not know, the simulator only prints a warning and takes another chip. It
+// has no call that lists its chips, so the name is looked for among the strings of its library.
+Result<void> checkSimulatedChip(const std::string& folder) {
+  const auto chip = settings::kVsiChip.text();
+  if (!chip) return {};
+  const std::string path = folder + "/lib/libEmulator.so";
+  NNSL_ASSIGN(const auto library, mappedFile(path, "the simulator has no libEmulator.so"));
+  const std::string_view bytes(reinterpret_cast<const char*>(library->data()), library->size());
+  NNSL_CHECK(chip->find("_PID") != std::string::npos && bytes.find(*chip + '\0') != bytes.npos,
+             "the simulator has no chip ", *chip, "; `strings ", path, " | grep _PID` lists them");
+  return {};
+}
+
 // The simulator's build of the driver is linked to the emulator library, and a board's is not.
 bool isEmulatorLoaded() { return dlopen("libEmulator.so", RTLD_NOW | RTLD_NOLOAD) != nullptr; }
 
@@ -79,10 +99,8 @@ const char* howToBuildPlugin() {
 // The driver reports no version, so a digest of its file stands in for one.
 Result<uint32_t> driverDigest(const SharedLibrary& plugin) {
   const std::string path = fileHolding(plugin.find<void>("vxCreateContext"));
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status;
-  NNSL_CHECK(fstat(file.get(), &status) == 0, "TIM-VX has no OpenVX driver whose file can be read");
-  NNSL_ASSIGN(const auto bytes, Memory::map(status.st_size, PROT_READ, file.get(), 0));
+  NNSL_ASSIGN(const auto bytes,
+              mappedFile(path, "TIM-VX has no OpenVX driver whose file can be read"));
   return static_cast<uint32_t>(fingerprint({bytes->data(), bytes->size()}));
 }
 
@@ -91,7 +109,10 @@ Result<Plugin> loadPlugin() {
     const std::string path = concat(folder, "/", kPluginName),
                       simulator = concat(folder, "/", kSimulatorFolder);
     if (!npu::exists(path)) continue;
-    if (npu::exists(simulator)) configureSimulator(simulator);
+    if (npu::exists(simulator)) {
+      NNSL_TRY(checkSimulatedChip(simulator));
+      configureSimulator(simulator);
+    }
     setenv("VIV_VX_DYNAMIC_KERNEL_COUNT", kKernelSlots, false);
     if (npu::isProfiling()) enableProfiler();
     NNSL_ASSIGN(const SharedLibrary library, SharedLibrary::open(path));
