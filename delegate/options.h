@@ -13,6 +13,7 @@ struct Options {
   std::string library;
   std::string cacheFolder;
   bool allowsFloat16 = false;
+  bool allowsFloatLstm = false;
   bool logs = true;
   size_t maxPartitions = 0;  // 0 for no limit
 

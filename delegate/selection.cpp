@@ -95,8 +95,10 @@ class Selector {
     for (size_t operation = 0; operation < answers.size(); ++operation) {
       if (answers[operation].ok()) continue;
       const OperationType type = part.draft->operations[operation].type;
+      // TFLite's own 8-bit LSTM is exact and one in floats is not, so the user must ask for that.
       mayPreferFormsForNpus_ |=
-          type == OperationType::QUANTIZED_LSTM || type == OperationType::CAST;
+          type == OperationType::CAST ||
+          (type == OperationType::QUANTIZED_LSTM && plan_.target().options.allowsFloatLstm);
       const std::string& reason = answers[operation].error().message;
       const int32_t node = part.nodeOfOperation[operation];
       const bool isOwn = node >= 0 && std::count(partition.nodes.begin(), partition.nodes.end(),

@@ -125,8 +125,16 @@ _CONVERSIONS: list[tuple[Callable[[MappedFile, NodeInfo, Placement], bool], str]
         "Turn the text into numbers in the application, and convert the model from there on",
     ),
     (
-        lambda file, node, _: "int16" in _types_of(file, node),
+        lambda file, node, _: node.refusal is not None and "int16" in _types_of(file, node),
         "Quantize the model with int8 activations (TFLITE_BUILTINS_INT8) instead of int16",
+    ),
+    (
+        lambda file, node, placement: (
+            node.name.endswith("LSTM")
+            and node.position in placement.of_device
+            and file.tensors[node.inputs[0]].type == "int8"
+        ),
+        "Set the option float_lstm of nnsl's delegate, which is less exact",
     ),
     (_declines_floats, "Quantize the model to int8, with a representative data set"),
 ]

@@ -97,7 +97,7 @@ def open_model(
             if "--shape" in str(error):
                 raise  # LiteRT too would need the sizes.
             raise InputError(f"{error}; with --split, LiteRT runs such operators") from error
-    return Pipeline(file, loading.relaxed, [None, *files] if image else files)
+    return Pipeline(file, loading, [None, *files] if image else files)
 
 
 def split_devices(
@@ -123,11 +123,13 @@ class Pipeline:
     `litert_seconds` is how long LiteRT took in the last `run`.
     """
 
-    def __init__(self, file: MappedFile, relaxed: bool, given: Sequence[Path | None] = ()) -> None:
+    def __init__(
+        self, file: MappedFile, loading: Loading, given: Sequence[Path | None] = ()
+    ) -> None:
         self.file = file
         self.outline = _outline(file, given)
         self.litert_seconds = 0.0
-        self._relaxed = relaxed
+        self._loading = loading
         self._for_npus = False
         self._stages = stages_of(file)
         self._in_litert = {at for each in self._stages if not each.is_mapped for at in each.nodes}
@@ -161,8 +163,13 @@ class Pipeline:
         return f"The model is split: LiteRT ran {counted(self.in_litert)} on this machine."
 
     def suited_to(self, device: str, place: Place) -> "Pipeline":
-        """Return the pipeline, or one with the forms for NPUs if the device declines less of it."""
-        if device.startswith("nnsl-") or not any(map(may_have_form_for_npus, self.file.nodes)):
+        """Return the pipeline, or one with the forms for NPUs if the device declines less of it.
+
+        If a split is allowed, an 8-bit LSTM is left to nnsl-cpu, which computes it exactly.
+        """
+        float_lstm = not self._loading.split
+        has_other_forms = any(may_have_form_for_npus(each, float_lstm) for each in self.file.nodes)
+        if device.startswith("nnsl-") or not has_other_forms:
             return self
         other = copy.copy(self)
         other._for_npus, other._parts = True, {}
@@ -260,7 +267,7 @@ class Pipeline:
             outputs = list(dict.fromkeys(file.outputs)) if is_whole else stage.outputs
             outputs = [at for at in outputs if at in stage.outputs]
             self._parts[key] = file.part(
-                stage.nodes, outputs, relaxed=self._relaxed, for_npus=self._for_npus
+                stage.nodes, outputs, relaxed=self._loading.relaxed, for_npus=self._for_npus
             )
         return self._parts[key]
 

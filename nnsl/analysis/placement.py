@@ -14,7 +14,6 @@ from nnsl.importers.tflite.nnapi_limits import LEVEL_7
 Ask = Callable[[Sequence[Model]], Sequence[Sequence[str | None] | Answer]]
 
 FOR_TFLITE = "it computes a constant for an operator that stays in TFLite"
-_CALLERS = ("IF", "WHILE", "STABLEHLO_COMPOSITE")
 _VARIABLES = "TFLite keeps this model's variables"
 
 # The input whose values give the shape of each of these operators' outputs. If TFLite knows them
@@ -84,9 +83,12 @@ def nnsl_placement(file: MappedFile, ask: Ask, relaxed: bool) -> tuple[Placement
     return usual, usual.of_device
 
 
-def may_have_form_for_npus(node: NodeInfo) -> bool:
-    """Say whether the mapping may have a less exact form of an operator that more NPUs take."""
-    return node.name == "CAST" or node.name.endswith("LSTM") or node.name in _CALLERS
+def may_have_form_for_npus(node: NodeInfo, float_lstm: bool = False) -> bool:
+    """Say whether the mapping may have a less exact form of an operator that more NPUs take.
+
+    An 8-bit LSTM in floats can be many steps off, so it counts only with `float_lstm`.
+    """
+    return node.name == "CAST" or (float_lstm and node.name.endswith("LSTM"))
 
 
 def _placement(file: MappedFile, ask: Ask, relaxed: bool, for_npus: bool) -> Placement:

@@ -135,4 +135,4 @@ def _conclusion(found: Explanation) -> Iterator[str]:
         through = _DELEGATES[advice.delegate]
         yield f"  Through {through} it could then take {described(advice.after)}."
     if own.refused:
-        yield "The rest is left to TFLite's own CPU kernels. `nnsl run` needs --split for it."
+        yield "The rest is left to TFLite's own CPU kernels."

@@ -222,6 +222,15 @@ def test_another_vendors_library_serves_too(write, check, wrong_library, monkeyp
     assert check(write(spectrum()), calls, library=wrong_library)[0] == [(5, 7, 2)]
 
 
+def test_an_npu_gets_an_8_bit_lstm_in_floats_only_if_asked(htp, test_data, capfd):
+    path = test_data / "more-models/dtln_int8.tflite"
+    for is_asked, count in ((False, 2), (True, 4)):
+        interpreter(path, device=htp, float_lstm=is_asked)
+        assert f"takes {count} of 4 nodes" in capfd.readouterr().err
+    advice = explain(load_tflite_partly(path), htp).advice
+    assert "float_lstm" in advice.change and advice.after.refused == 0
+
+
 def test_an_npu_gets_what_explain_says_and_fp16_only_if_allowed(htp, write, capfd):
     path = write(spectrum())
     for relaxed, count in ((False, 0), (True, 5)):
@@ -235,7 +244,7 @@ def test_an_npu_gets_what_explain_says_and_fp16_only_if_allowed(htp, write, capf
     ("name", "models"),
     [
         ("nnsl-cpu", ["yamnet", "microwakeword", "multi_signature", "seanet_conv_16x8"]),
-        ("htp", ["conformer", "dtln_int8"]),
+        ("htp", ["movie_review", "microwakeword"]),
         ("npu", ["../models/ad01_int8"]),
     ],
 )
