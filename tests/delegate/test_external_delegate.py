@@ -227,7 +227,7 @@ def test_an_npu_gets_an_8_bit_lstm_in_floats_only_if_asked(htp, test_data, capfd
     for is_asked, count in ((False, 2), (True, 4)):
         interpreter(path, device=htp, float_lstm=is_asked)
         assert f"takes {count} of 4 nodes" in capfd.readouterr().err
-    advice = explain(load_tflite_partly(path), htp).advice
+    advice = explain(load_tflite_partly(path), htp).changes[-1]
     assert "float_lstm" in advice.change and advice.after.refused == 0
 
 
