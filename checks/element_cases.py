@@ -131,6 +131,17 @@ class _Graph(Layer):
             return self._binary(x, self._unary("LOGISTIC", x), "MUL")
         return self._copy(x) if self._pick(True, False) or x in self.more_outputs else x
 
+    def polynomial(self) -> Operand:
+        """Horner's rule and a gate, as a GELU has them."""
+        self._use("float32", wild=self._pick(True, False))
+        x = self._given(self._shape())
+        last = self._constant((1,))
+        for _ in range(self._pick(1, 2, 7, 15)):
+            last = self._binary(*self._pick((last, x), (x, last)), "MUL")
+            term = self._pick(*[self._constant((1,))] * 5, x)
+            last = self._maybe_output(self._binary(*self._pick((last, term), (term, last)), "ADD"))
+        return self._binary(x, self._maybe_output(self._unary("LOGISTIC", last)), "MUL")
+
     def float_island(self) -> Operand:
         """Float functions between 8-bit tensors, which become one table."""
         self._use(*_BYTES)
@@ -510,6 +521,7 @@ _KINDS = (
     _Graph.logic,
     _Graph.cast,
     _Graph.dequantize,
+    _Graph.polynomial,
     _Graph.float_island,
     _Graph.convolution_and_chain,
     _Graph.blocks,

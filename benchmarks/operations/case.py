@@ -1,12 +1,13 @@
 """One row of the benchmark: an NNAPI operation, and the TFLite operators that do the same work."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nnsl import Model, OperandType, TensorType
+from nnsl import Model, OperandType, TensorType, load_tflite
 from nnsl.core.model import Array, Input
 from tests.support import tflite_file
 
@@ -141,6 +142,18 @@ class Case:
         ]
         model.outputs = model.add(self.operation, inputs, outputs)
         return model, values
+
+
+class Composed(Case):
+    """A TFLite operator that NNAPI lacks, as the chain of operations that nnsl makes of it."""
+
+    def model(self, *, nchw: bool = False) -> tuple[Model, list[Array]]:
+        """Return the imported peer, and values for its inputs."""
+        assert self.peer
+        with tempfile.NamedTemporaryFile(suffix=".tflite") as file:
+            file.write(self.peer.file(self.outputs))
+            file.flush()
+            return load_tflite(file.name), [each.values() for each in self.inputs]
 
 
 def _channels_first(type: TensorType) -> TensorType:

@@ -5,7 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.operations.case import BYTES, FLOATS, REALS, Case, Data, Peer, given, real, typed
+from benchmarks.operations.case import (
+    BYTES,
+    FLOATS,
+    REALS,
+    Case,
+    Composed,
+    Data,
+    Peer,
+    given,
+    real,
+    typed,
+)
 
 _IMAGE = (1, 56, 56, 32)
 _BROADCASTS = {
@@ -95,8 +106,21 @@ def _conversions(dtype: str) -> Iterator[Case]:
         yield Case("DEQUANTIZE", "to float32", [x], Peer("DEQUANTIZE", [x]), [typed("float32")])
 
 
+def _chains(dtype: str) -> Iterator[Case]:
+    x, means = given(dtype, 1, 196, 512), given(dtype, 1, 196, 1)
+    for detail, peer in (
+        ("exact", Peer("GELU", [x], ("Gelu", {}))),
+        ("by tanh", Peer("GELU", [x], ("Gelu", {"approximate": True}))),
+        ("a slope of 0.1", Peer("LEAKY_RELU", [x], ("LeakyRelu", {"alpha": 0.1}))),
+        ("by row", Peer("SQUARED_DIFFERENCE", [x, means])),
+    ):
+        yield Composed(peer.name, detail, peer.inputs, peer, [x.type])
+
+
 def cases(dtype: str) -> Iterator[Case]:
     """Yield the cases for one element type."""
     yield from _binary(dtype)
     yield from _unary(dtype)
     yield from _conversions(dtype)
+    if dtype in ("float32", "int8"):
+        yield from _chains(dtype)

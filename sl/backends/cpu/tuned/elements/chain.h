@@ -37,7 +37,8 @@ struct ChainCode {
 
   std::vector<Value> values;
   std::vector<Instruction> instructions;
-  // This owns the lookup tables, and the constants that have been converted to floats.
+  // This owns the lookup tables, the coefficients, and the constants that have been converted to
+  // floats.
   std::vector<AlignedBuffer> storage;
 };
 

@@ -19,6 +19,7 @@ enum class Map : uint8_t {
   Divide,
   Clamp,
   MultiplyAdd,  // a * b + c, rounded twice, and never of float16
+  Polynomial,   // of a, by Horner's rule with `coefficients`, and never of float16
   Blend,        // a * (1 - factor) + b * factor
   Maximum,
   Minimum,
@@ -33,7 +34,7 @@ enum class Map : uint8_t {
   Log,
   Sin,
   Sigmoid,
-  Swish,  // a * sigmoid(a)
+  Gate,  // a * sigmoid(b)
   Tanh,
   HardSwish,
   Elu,  // `factor` is alpha
@@ -108,6 +109,9 @@ struct MapConstants {
   int32_t signs[2] = {1, 1};
   FixedLine line = {};
   const uint8_t* table = nullptr;
+  // There are `degree` + 1 of them, and the first is that of the highest power.
+  const float* coefficients = nullptr;
+  size_t degree = 0;
 };
 
 // The loops work on batches of four times as many elements as a vector has floats.

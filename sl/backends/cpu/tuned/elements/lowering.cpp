@@ -77,8 +77,7 @@ MapConstants inHalves(MapConstants constants) {
 
 class Lowering {
  public:
-  Lowering(const ChainGraph& graph, const ElementLoops& loops)
-      : inputs_(graph.whole.inputs), loops_(loops) {
+  Lowering(const ChainGraph& graph, const ElementLoops& loops) : graph_(graph), loops_(loops) {
     for (const Operands& op : graph.members) {
       const Operation& operation = op.operation();
       const size_t looked = isReshape(op.type()) ? kNone : lookUp(op);
@@ -117,7 +116,8 @@ class Lowering {
   size_t stored(const Operands& op, size_t position) {
     const uint32_t tensor = op.operation().inputs[position];
     if (const auto known = valueOf_.find(tensor); known != valueOf_.end()) return known->second;
-    const size_t input = std::find(inputs_.begin(), inputs_.end(), tensor) - inputs_.begin();
+    const std::vector<uint32_t>& inputs = graph_.whole.inputs;
+    const size_t input = std::find(inputs.begin(), inputs.end(), tensor) - inputs.begin();
     const size_t value = addValue({elementSize(op.in(position).type), input, nullptr,
                                    Broadcast(op.in(position).shape, op.out().shape)});
     // Another operation may broadcast the same tensor in another way.
@@ -129,7 +129,10 @@ class Lowering {
   size_t floats(const Operands& op, size_t position) {
     const Tensor& tensor = op.in(position);
     const size_t value = stored(op, position);
-    if (tensor.type == Type::TENSOR_FLOAT32) return value;
+    if (tensor.type == Type::TENSOR_FLOAT32) {
+      if (isScalarConstant(tensor)) scalars_[value] = *tensor.read<float>();
+      return value;
+    }
     const Map map = tensor.type == Type::TENSOR_FLOAT16 ? Map::HalvesToFloats
                     : tensor.type == Type::TENSOR_INT32 ? Map::IntsToFloats
                                                         : Map::Dequantize;
@@ -358,12 +361,50 @@ class Lowering {
       if ((before.result != a && before.result != b) || clamps(constants)) continue;
       const size_t other = before.result == a ? b : a;
       const auto [x, y, unused] = before.operands;
-      if (map == Map::Multiply && before.map == Map::Sigmoid && x == other)
-        return emit(Map::Swish, 4, {other});
+      if (map == Map::Multiply && before.map == Map::Sigmoid && isReadOnce(before.result))
+        return emit(Map::Gate, 4, {other, x});
       if (map == Map::Add && before.map == Map::Multiply && !clamps(before.constants))
-        return emit(Map::MultiplyAdd, 4, {x, y, other});
+        return multiplyAdd(x, y, other);
     }
     return emit(map, 4, {a, b}, constants);
+  }
+
+  // Steps of Horner's rule with constant coefficients, as in a GELU, join into one polynomial.
+  size_t multiplyAdd(size_t a, size_t b, size_t c) {
+    for (const auto& [factor, x] : {std::pair(a, b), std::pair(b, a)}) {
+      std::vector<float> terms = termsOf(factor, x);
+      if (terms.empty() || !scalars_.count(c)) continue;
+      terms.push_back(scalars_[c]);
+      float* const kept = code_.storage.emplace_back(terms.size() * sizeof(float)).as<float>();
+      std::copy(terms.begin(), terms.end(), kept);
+      MapConstants constants;
+      constants.coefficients = kept;
+      constants.degree = terms.size() - 1;
+      return emit(Map::Polynomial, 4, {x}, constants);
+    }
+    return emit(Map::MultiplyAdd, 4, {a, b, c});
+  }
+
+  // Returns a value's coefficients as a polynomial of `x`, or none if it is no such thing.
+  std::vector<float> termsOf(size_t value, size_t x) const {
+    if (const auto scalar = scalars_.find(value); scalar != scalars_.end()) return {scalar->second};
+    for (const auto& [map, constants, result, operands] : code_.instructions) {
+      if (result == value && map == Map::Polynomial && operands[0] == x)
+        return {constants.coefficients, constants.coefficients + constants.degree + 1};
+    }
+    return {};
+  }
+
+  // Whether a value is needed for only one operation, so that nothing computes it twice.
+  bool isReadOnce(size_t value) const {
+    const auto holdsIt = [&](uint32_t tensor) {
+      const auto known = valueOf_.find(tensor);
+      return known != valueOf_.end() && known->second == value;
+    };
+    size_t reads = std::count_if(graph_.whole.outputs.begin(), graph_.whole.outputs.end(), holdsIt);
+    for (const Operands& op : graph_.members)
+      reads += std::count_if(op.operation().inputs.begin(), op.operation().inputs.end(), holdsIt);
+    return reads == 1;
   }
 
   void removeUnusedInstructions() {
@@ -379,12 +420,14 @@ class Lowering {
     code_.instructions = {kept.rbegin(), kept.rend()};
   }
 
-  const std::vector<uint32_t>& inputs_;
+  const ChainGraph& graph_;
   const ElementLoops& loops_;
   ChainCode code_;
   // Both are by the index of a tensor.
   std::map<uint32_t, size_t> valueOf_;
   std::map<uint32_t, Table> tables_;
+  // The values that are one constant float, by their index.
+  std::map<size_t, float> scalars_;
 };
 
 }  // namespace

@@ -62,6 +62,16 @@ void mapFloats(const MapCall& call) {
     case Map::MultiplyAdd:
       return mapVectors<Isa, W, W, W, W>(call,
                                          [](Floats a, Floats b, Floats c) { return a * b + c; });
+    case Map::Polynomial:
+      return mapBatches<Isa, W, W>(
+          call, [terms = call.constants.coefficients,
+                 degree = call.constants.degree](const Batch<Floats>& x) NNSL_LAMBDA {
+            auto sums = each([=](Floats a) { return a * terms[0] + terms[1]; }, x);
+            for (size_t step = 2; step <= degree; ++step)
+              sums = each([term = terms[step]](Floats sum, Floats a) { return sum * a + term; },
+                          sums, x);
+            return sums;
+          });
     case Map::Blend:
       return binary([=](Floats a, Floats b) { return a * (1 - factor) + b * factor; });
     case Map::Maximum:
@@ -96,8 +106,8 @@ void mapFloats(const MapCall& call) {
                          [](Floats x) { return Math::sin(x); });
     case Map::Sigmoid:
       return unary([](Floats x) NNSL_LAMBDA { return 1 / Math::inverseSigmoid(x); });
-    case Map::Swish:
-      return unary([](Floats x) NNSL_LAMBDA { return x / Math::inverseSigmoid(x); });
+    case Map::Gate:
+      return binary([](Floats a, Floats b) NNSL_LAMBDA { return a / Math::inverseSigmoid(b); });
     case Map::Tanh:
       return unary([](Floats x) NNSL_LAMBDA { return Math::tanh(x); });
     case Map::HardSwish:
