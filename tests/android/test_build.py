@@ -101,7 +101,7 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(
             ignore=shutil.ignore_patterns("*.a"),
         )
     board = Board(virtual.serial)
-    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 7
+    assert len(Deploy(mode=Mode.SOCKET, bundle=out).plan(board).pushes) == 9
     assert "/vendor/etc/init/nnsl-service.rc" in Deploy(bundle=out).plan(board).startup_files
     bundle.library.write_bytes(b"")
     with pytest.raises(BundleError, match="not the file that was built"):
