@@ -1,6 +1,6 @@
-"""TFLite's interpreter, on XNNPACK or through its NNAPI delegate on nnsl-cpu.
+"""TFLite's interpreter, on XNNPACK or through a delegate on nnsl-cpu.
 
-The delegate comes from checks/tflite_client.py, which says what to install.
+TFLite's own NNAPI delegate comes from checks/tflite_client.py, which says what to install.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType, load_delegate
 
 from benchmarks.timing import Call
 from checks import tflite_client
@@ -32,6 +32,11 @@ def nnapi_delegate() -> Any:
     return tflite_client.NnapiDelegate(
         tflite_client.load_driver(binary_path(Binary.LIBRARY)), options
     )
+
+
+def own_delegate() -> Any:
+    """Return libnnsl_delegate.so on nnsl-cpu."""
+    return load_delegate(str(binary_path(Binary.DELEGATE)), {"device": "nnsl-cpu", "log": "false"})
 
 
 def started(

@@ -25,7 +25,7 @@ def native() -> c.CDLL:
     """Return native.cpp, compiled for this processor. It has the timing loops."""
     library = compiled(Path(__file__).with_name("native.cpp"), "-O3", "-march=native")
     library.time_calls.argtypes = [c.c_void_p, c.c_void_p, c.c_void_p, c.c_long]
-    library.time_calls.restype = library.peak_rate.restype = c.c_double
+    library.time_calls.restype = c.c_double
     return library
 
 

@@ -1,19 +1,19 @@
-"""Times models through TFLite's NNAPI delegate on nnsl-cpu, and on XNNPACK, in turns.
+"""Times models through a TFLite delegate on nnsl-cpu, and on XNNPACK, in turns.
 
-    python -m benchmarks.versus_xnnpack [--threads N]... [--rounds N] [MODEL.tflite...]
+    python -m benchmarks.versus_xnnpack [--threads N]... [--rounds N] [--nnapi] [MODEL.tflite...]
 
-By default it takes the test data's models, at one thread and at two.
-docs/results.md gives the method.
+By default it takes the test data's models, at one thread and at two, through libnnsl_delegate.so.
+With --nnapi it goes through TFLite's own NNAPI delegate. docs/results.md gives the method.
 """
 
 import argparse
 import ctypes
-import math
 import os
 import re
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
 import nnsl
 from benchmarks import litert
@@ -22,17 +22,23 @@ from checks import tflite_client
 
 # MADV_POPULATE_READ and MADV_POPULATE_WRITE, by the permissions of a mapping.
 _MADV_POPULATE = {"r-": 22, "rw": 23}
+# A model that takes XNNPACK less than this measures the delegates more than the kernels.
+_SHORTEST_SECONDS = 1e-4
 
 
 def _kibibytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def start_cost(path: Path, is_ours: bool) -> tuple[float, float]:
+def _delegate(uses_nnapi: bool) -> Any:
+    return litert.nnapi_delegate() if uses_nnapi else litert.own_delegate()
+
+
+def start_cost(path: Path, is_ours: bool, uses_nnapi: bool) -> tuple[float, float]:
     """Return the seconds until an interpreter is ready, and the MiB that it and one run add."""
     os.environ["NNSL_THREADS"] = "1"
     model, libc = path.read_bytes(), ctypes.CDLL(None)
-    delegate = litert.nnapi_delegate() if is_ours else None
+    delegate = _delegate(uses_nnapi) if is_ours else None
     # Fault in every page that the fork shares, and give freed memory back to the kernel, so that
     # the time and the memory below are the interpreter's alone.
     maps = Path("/proc/self/maps").read_text()
@@ -48,62 +54,51 @@ def start_cost(path: Path, is_ours: bool) -> tuple[float, float]:
     return seconds, (_kibibytes("VmHWM") - before) / 1024
 
 
-def seconds_at_peak(path: Path) -> float:
-    """Return the time of the model's multiplications by weights, at one core's peak rate."""
-    float_rate = max(native().peak_rate(False) for _ in range(25))
-    byte_rate = max(native().peak_rate(True) for _ in range(25))
-    seconds = 0.0
-    for operation in nnsl.load_tflite(path).operations:
-        name, output = operation.type.name, operation.outputs[0].type
-        rows = math.prod(output.shape[:-1])
-        if name in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
-            weights = operation.inputs[1:2]
-        elif name.endswith("LSTM"):
-            weights = operation.inputs[1:9]  # the input and recurrent weights of the four gates
-        else:
-            continue
-        products = rows * sum(math.prod(each.type.shape) for each in weights)
-        rate = byte_rate if output.dtype.itemsize == 1 else float_rate
-        seconds += products / (rate or math.nan)
-    return seconds
-
-
-def run_times(path: Path, threads: int, rounds: int) -> Comparison:
-    """Time one model on nnsl-cpu and on XNNPACK."""
+def run_times(path: Path, threads: int, rounds: int, uses_nnapi: bool) -> Comparison | None:
+    """Time one model on nnsl-cpu and on XNNPACK. Return None if LiteRT itself cannot run it."""
     os.environ["NNSL_THREADS"] = str(threads)
-    model, delegate = path.read_bytes(), litert.nnapi_delegate()
-    ours, theirs = litert.started(model, threads, delegate), litert.started(model, threads)
-    operators = len(litert.started(model, 1, plain=True)._get_ops_details())
-    if max(delegate.plan) < operators:
-        raise SystemExit(f"the delegate gives nnsl-cpu nothing of {path}")
-    return in_turns(litert.invoke_call(ours).round, litert.invoke_call(theirs).round, rounds)
+    model = path.read_bytes()
+    try:
+        theirs = litert.started(model, threads)
+        their_call = litert.invoke_call(theirs)
+    except (RuntimeError, ValueError):
+        return None
+    ours = litert.started(model, threads, _delegate(uses_nnapi))
+    return in_turns(litert.invoke_call(ours).round, their_call.round, rounds)
 
 
-def _print_means(columns: list[list[Comparison]]) -> None:
-    means = (statistics.geometric_mean(each.quartiles[1] for each in column) for column in columns)
-    print("\nGeometric mean of the ratios:", ", ".join(f"{mean:.2f}" for mean in means), flush=True)
+def _print_summary(columns: list[list[Comparison]]) -> None:
+    for title, summarize in (("Geometric mean", statistics.geometric_mean), ("Worst", max)):
+        figures = (summarize([each.quartiles[1] for each in column]) for column in columns)
+        print(f"| {title} | {' | '.join(f'{each:.2f}' for each in figures)} |", flush=True)
 
 
-def print_runs(paths: list[Path], threads: int, rounds: int) -> None:
-    """Print the table of run times at one number of threads."""
-    print(f"\n| {threads} thread(s) | nnsl-cpu, ms | XNNPACK, ms | Ratio (quartiles) | Of peak |")
-    column = []
+def print_runs(paths: list[Path], threads: list[int], rounds: int, uses_nnapi: bool) -> list[Path]:
+    """Print the table of run times, and return the models that count in its summary."""
+    print("\n| Model | XNNPACK, ms |", *(f"{count} thread(s) |" for count in threads))
+    counted: dict[Path, list[Comparison]] = {}
     for path in paths:
-        column.append(found := in_fresh_process(run_times, path, threads, rounds))
-        ours, theirs = found.medians
-        share = seconds_at_peak(path) / threads / ours
-        times = f"{ours * 1e3:.4g} | {theirs * 1e3:.4g}"
-        print(f"| {path.stem} | {times} | {found} | {share:.0%} |", flush=True)
-    _print_means([column])
+        timed = (in_fresh_process(run_times, path, each, rounds, uses_nnapi) for each in threads)
+        row = [each for each in timed if each]
+        if not row:
+            print(f"| {path.stem} | LiteRT cannot run it as it is |", flush=True)
+            continue
+        seconds = row[0].medians[1]
+        note = "" if seconds >= _SHORTEST_SECONDS else " (not counted)"
+        print(f"| {path.stem}{note} | {seconds * 1e3:.3g} |", *(f"{x} |" for x in row), flush=True)
+        if not note:
+            counted[path] = row
+    _print_summary([list(column) for column in zip(*counted.values(), strict=True)])
+    return list(counted)
 
 
-def print_starts(paths: list[Path], rounds: int) -> None:
+def print_starts(paths: list[Path], rounds: int, uses_nnapi: bool) -> None:
     """Print the table of start times and peak memory."""
     print("\n| Start | Ours, ms | XNNPACK | Ratio | Ours, MiB | XNNPACK | Ratio |")
     columns: list[list[Comparison]] = [[], []]
     for path in paths:
         costs = [
-            [in_fresh_process(start_cost, path, is_ours) for is_ours in (True, False)]
+            [in_fresh_process(start_cost, path, is_ours, uses_nnapi) for is_ours in (True, False)]
             for _ in range(rounds)
         ]
         cells = []
@@ -111,7 +106,7 @@ def print_starts(paths: list[Path], rounds: int) -> None:
             columns[kind].append(found := Comparison([(a[kind], b[kind]) for a, b in costs]))
             cells += [*(f"{each * unit:.2f}" for each in found.medians), str(found)]
         print(f"| {path.stem} | {' | '.join(cells)} |", flush=True)
-    _print_means(columns)
+    _print_summary(columns)
 
 
 def _version() -> str:
@@ -126,16 +121,16 @@ def main() -> None:
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--threads", type=int, action="append")
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--nnapi", action="store_true")
     options = parser.parse_args()
     os.environ["NNSL_DEVICES"] = "nnsl-cpu"
-    paths = options.models or sorted(litert.shared_data().glob("models/*.tflite"))
+    paths = options.models or sorted(litert.shared_data().glob("*models/*.tflite"))
     # Both are loaded before any fork, so that no measured start includes them.
     tflite_client.find_constructor()
     native()
     print(f"nnsl-cpu {in_fresh_process(_version)} on {processor()}")
-    for threads in options.threads or (1, 2):
-        print_runs(paths, threads, options.rounds)
-    print_starts(paths, options.rounds)
+    counted = print_runs(paths, options.threads or [1, 2], options.rounds, options.nnapi)
+    print_starts(counted, options.rounds, options.nnapi)
 
 
 if __name__ == "__main__":

@@ -279,10 +279,6 @@ def layer_case(seed: int) -> Case:
     )
 
 
-def write_layer_cases(count: int, path: Path) -> None:
-    """Write the layers of the first `count` seeds as a file of cases."""
-    path.write_bytes(encode_cases([layer_case(seed) for seed in range(count)]))
-
-
 if __name__ == "__main__":
-    write_layer_cases(int(sys.argv[1]), Path(sys.argv[2]))
+    cases = [layer_case(seed) for seed in range(int(sys.argv[1]))]
+    Path(sys.argv[2]).write_bytes(encode_cases(cases))

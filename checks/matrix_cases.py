@@ -68,7 +68,7 @@ class _MatrixLayer(Layer):
     def wide_depthwise(self) -> Operand:
         """These are cut into strips and slices, or are one line or one column."""
         height, width, channels = self._pick(
-            (20, 70, 40), (5, 40, 150), (6, 9, 400), (1, 300, 24), (200, 1, 33), (18, 90, 3)
+            (20, 70, 40), (5, 30, 150), (6, 7, 400), (1, 300, 24), (200, 1, 33), (18, 90, 3)
         )
         x, multiplier = self._sized_image((height,), (width,), (channels,)), self._pick(1, 1, 1, 4)
         size = self._pick((3, 3), (3, 3), (5, 5), (7, 2))
@@ -81,6 +81,20 @@ class _MatrixLayer(Layer):
         x = self._input(self._pick(1, 2, 3, 5, 13, 230), self._pick(1, 7, 16, 45, 130))
         *tensors, output = self._layer(x, (self._pick(1, 5, 24, 33, 100), x.type.shape[1]), None)
         return self.model.apply("FULLY_CONNECTED", *tensors, self._activation(), output=output)
+
+    def shared_weights(self) -> Operand:
+        """Layers that share their weights, with equal or different biases and zero points."""
+        x, shape = self._input(3, 40), (24, 40)
+        _, weights, bias, output = self._with_weights(x, shape, None)
+        other_bias = self.model.constant(np.arange(24), bias.type)
+        other_type = replace(x.type, zero_point=self._type().zero_point)
+        self.inputs.append(self._values(other_type))
+        first, *self.more_outputs = (
+            self.model.apply("FULLY_CONNECTED", data, weights, each, 0, output=output)
+            for data in (x, self.model.input(other_type))
+            for each in (bias, bias, other_bias)
+        )
+        return first
 
     def matmul(self) -> Operand:
         self._dtype = self._pick("float32", "int8")
@@ -122,7 +136,8 @@ class _MatrixLayer(Layer):
                 return [self._small(*shape) if first or gate else None for gate in range(4)]
 
             cells += [*gates(units, x.type.shape[2]), *gates(units, width)]
-            cells += [*self._pick(gates(units)[:3], [None] * 3), *gates(units)]
+            peepholes: list[Input] = gates(units)[:3] if self._pick(True, False) else [None] * 3
+            cells += [*peepholes, *gates(units)]
             cells += [self._small(width, units), self._small(width)] if width == 5 else [None] * 2
             states += [self._input(batches, width), self._input(batches, units)]
             auxiliaries += gates(units, x.type.shape[2]) if has_auxiliary_weights else [None] * 4
@@ -245,10 +260,12 @@ class _MatrixLayer(Layer):
             weights = self.model.input(weights.type)
         if self._dtype != "float32":
             return x, weights, bias, output
-        # Outputs near 1, as in real models, are what AOSP's absolute tolerance is meant for.
-        self.inputs[0] /= 16
+        # Filters about as long as trained ones let Winograd's method be used, and keep the outputs
+        # near 1, which AOSP's absolute tolerance is meant for.
+        if source == "constant":
+            weights = self._small(*shape)
         if source == "dequantized":
-            scales = tuple(self._random.uniform(0.001, 0.008, shape[axis or 0]))
+            scales = tuple(self._random.uniform(0.0002, 0.001, shape[axis or 0]))
             type = self._pick(
                 TensorType(
                     OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL, shape, 0, 0, scales, axis or 0
@@ -270,6 +287,7 @@ _KINDS = (
     _MatrixLayer.bidirectional_lstm,
     _MatrixLayer.bidirectional_rnn,
     _MatrixLayer.svdf,
+    _MatrixLayer.shared_weights,
     _MatrixLayer.quantized_lstm,
 )
 
@@ -277,6 +295,8 @@ _KINDS = (
 def matrix_case(seed: int) -> Case:
     """Return the layer that a seed gives, with its inputs and nnsl-ref's outputs."""
     layer, kind = _MatrixLayer(seed), _KINDS[seed % len(_KINDS)]
+    # A relaxed model lets Arm multiply in float16.
+    layer.model.relaxed = seed // len(_KINDS) % 3 == 2
     layer.model.outputs = [kind(layer), *layer.more_outputs]
     expected = layer.model.compile("nnsl-ref")(*layer.inputs)
     return Case(

@@ -86,6 +86,12 @@ void store(void* data, size_t index, double number) {
   static_cast<T*>(data)[index] = static_cast<T>(number);
 }
 
+template <typename T>
+void scaleEach(const uint8_t* source, int64_t count, float zeroPoint, float scale, float* target) {
+  for (int64_t index = 0; index < count; ++index)
+    target[index] = (float(read<T>(source, index)) - zeroPoint) * scale;
+}
+
 using Store = void (*)(void* data, size_t index, double number);
 
 Store storeOf(OperandType code) {
@@ -249,10 +255,19 @@ Value dequantizedConstant(const Value& constant) {
   void* reals = nullptr;
   const Bytes data = allocate(floats().code, count, reals);
   for (int64_t first = 0; first < count; first += run) {
-    const double scale = scales[first / run % scales.size()];
-    for (int64_t index = first; index < first + run; ++index) {
-      static_cast<float*>(reals)[index] =
-          (numberAt(element, constant.data.data(), index) - type.zeroPoint) * scale;
+    const float scale = scales[first / run % scales.size()];
+    float* const target = static_cast<float*>(reals) + first;
+    const uint8_t* const source = constant.data.data() + first * elementSize(type.code);
+    // Weights have one of the first three types, and there may be millions of them.
+    if (element == Element::Int8) {
+      scaleEach<int8_t>(source, run, type.zeroPoint, scale, target);
+    } else if (element == Element::Uint8) {
+      scaleEach<uint8_t>(source, run, type.zeroPoint, scale, target);
+    } else if (element == Element::Float16) {
+      scaleEach<Half>(source, run, type.zeroPoint, scale, target);
+    } else {
+      for (int64_t index = 0; index < run; ++index)
+        target[index] = (numberAt(element, source, index) - type.zeroPoint) * scale;
     }
   }
   return {constant.builder, floats(), constant.dims, -1, data};

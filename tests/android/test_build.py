@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from checks.layer_cases import write_layer_cases
+from checks.layer_cases import layer_case
+from checks.matrix_cases import matrix_case
 from devboard import Board, BundleError
 from devboard.bundle import Bundle
 from devboard.layout import Mode
 from devboard.virtual import Profile
+from nnsl.importers.vectors import encode_cases
 from nnsl.workflows.deploying import Deploy
 from vintf.elf import read_elf
 
@@ -75,7 +77,8 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(
     found = json.loads(listing.stdout)
     assert [each["name"] for each in found["devices"]] == ["nnsl-ref"]
     assert (found["hal"], found["hal_transport"]) == (True, "binder")
-    write_layer_cases(100, tmp_path / "layers.cases")
+    cases = [*map(layer_case, range(60)), *map(matrix_case, range(54))]
+    (tmp_path / "layers.cases").write_bytes(encode_cases(cases))
     suite = [
         *QEMU,
         bundle.conformance,
@@ -86,9 +89,10 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(
         "--gtest_filter=*/GeneratedTest*",
     ]
     assert run(*suite).returncode == 0
-    for isa in ("neon", "neon-dot"):
+    for isa in ("neon", "neon-dot", "neon-i8mm"):
         assert (
-            "100 tests." in run(*suite, "--cases", tmp_path / "layers.cases", NNSL_ISA=isa).stdout
+            f"[  PASSED  ] {len(cases)} tests."
+            in run(*suite, "--cases", tmp_path / "layers.cases", NNSL_ISA=isa).stdout
         )
 
     virtual = start_board(profile=Profile.ARM64)

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/aligned_buffer.h"
@@ -22,6 +24,14 @@ class WeightStore {
     return block.as<T>();
   }
 
+  // Like obtain(), but returns the earlier block if there has been a call with the same key.
+  template <typename Pack>
+  const uint8_t* obtainShared(std::string key, size_t size, Pack pack) {
+    const uint8_t*& block = shared_[std::move(key)];
+    if (!block) block = obtain<uint8_t>(size, pack);
+    return block;
+  }
+
  private:
   // Maps a block's pages with one system call, which is cheaper than a page fault for each. Kernels
   // before Linux 5.14 refuse MADV_POPULATE_WRITE, and the pages then fault in as usual.
@@ -34,6 +44,7 @@ class WeightStore {
   }
 
   std::vector<AlignedBuffer> blocks_;
+  std::unordered_map<std::string, const uint8_t*> shared_;
 };
 
 }  // namespace nnsl::cpu

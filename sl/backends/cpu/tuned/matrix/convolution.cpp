@@ -27,7 +27,7 @@ class ConvolutionKernel : public ChainedKernel {
         if (hasWholeRows) finish(call, first * columns, count * columns);
       });
     });
-    if (!hasWholeRows) finish(call, 0, product_.whole().endRow * columns);
+    if (!hasWholeRows) finishAll(call);
   }
 
  private:

@@ -18,6 +18,27 @@ size_t evenPiece(size_t total, size_t most, size_t quantum) {
   return std::min(total, roundUp(quotientUp(total, quotientUp(total, most)), quantum));
 }
 
+// Returns the taps that fall inside an axis of `extent` cells for one output position.
+Range<size_t> tapsInside(const WindowAxis& axis, size_t output, size_t extent) {
+  const auto tapsBefore = [&](int64_t cell) -> size_t {
+    const int64_t distance = cell - axis.source(output, 0);
+    if (distance <= 0 || distance >= axis.span()) return distance <= 0 ? 0 : axis.size;
+    return quotientUp(distance, axis.dilation);
+  };
+  return {tapsBefore(0), tapsBefore(extent)};
+}
+
+// A pixel whose window reaches into the padding is computed alone if the image is read directly,
+// which takes several times as long.
+bool isMostlyEdge(const Convolution& conv) {
+  const WindowAxis& axis = conv.window.x;
+  const int64_t after = axis.source(conv.output.width - 1, axis.size - 1) + 1 - conv.input.width;
+  const int64_t edge = (axis.padBefore + std::max<int64_t>(after, 0)) / axis.stride;
+  // A wider window has more such pixels, and gains more from sharing loads between neighbours.
+  return axis.dilation == 1 && conv.output.width >= 4 &&
+         2 * double(edge) * edge >= conv.output.width;
+}
+
 }  // namespace
 
 struct Depthwise::Scratch {
@@ -37,7 +58,7 @@ Depthwise::Depthwise(const Operands& op, const Convolution& conv, const Machine&
       elementBytes_(elementSize(op.in(0).type)),
       channels_(conv.output.channels),
       lanes_(loops_.floats->product.lanes),
-      isStaged_(elementBytes_ == 1 || channels_ < lanes_),
+      isStaged_(elementBytes_ == 1 || channels_ < lanes_ || isMostlyEdge(conv)),
       factors_(elementBytes_ == 1 ? loops_.dotFactors : 1),
       valueBytes_(elementBytes_ == 1 ? factors_ * loops_.dotFactorBytes : sizeof(float)),
       groups_(quotientUp(conv.window.y.size, factors_)),
@@ -105,11 +126,8 @@ void Depthwise::packWeights(const Operands& op, WeightStore& store) {
 void Depthwise::findSegments() {
   const WindowAxis& axis = conv_.window.x;
   for (size_t x = 0; x < conv_.output.width; ++x) {
-    const auto tapsBefore = [&](int64_t column) -> size_t {
-      const int64_t distance = column - axis.source(x, 0);
-      return std::clamp<int64_t>((distance + axis.dilation - 1) / axis.dilation, 0, axis.size);
-    };
-    const size_t first = tapsBefore(0), taps = tapsBefore(conv_.input.width) - first;
+    const auto [first, end] = tapsInside(axis, x, conv_.input.width);
+    const size_t taps = end - first;
     if (x == 0 || segments_.back().firstTap != first || segments_.back().taps != taps)
       segments_.push_back({x, x, first, taps});
     ++segments_.back().right;
@@ -152,7 +170,7 @@ size_t Depthwise::bandLines() const {
 }
 
 size_t Depthwise::scratchBytes() const {
-  const size_t paddingBytes = isStaged_ ? conv_.input.width * channels_ * elementBytes_ : 0;
+  const size_t paddingBytes = elementBytes_ == 1 ? conv_.input.width * channels_ : 0;
   return slots_ * slotBytes_ + roundUp(paddingBytes, kCacheLine) +
          roundUp((slots_ + weightParts_ * groups_) * sizeof(size_t), kCacheLine);
 }
@@ -179,9 +197,10 @@ void Depthwise::compute(const LineRing& input, const Region& region, uint8_t* ou
     return computeDirectly(input, region, output, reinterpret_cast<const uint8_t**>(scratch));
   const WindowAxis& axis = conv_.window.y;
   uint8_t* const paddingLine = scratch + slots_ * slotBytes_;
-  const size_t paddingBytes = conv_.input.width * channels_ * elementBytes_;
-  if (axis.source(region.top, 0) < 0 ||
-      axis.source(region.bottom - 1, groups_ * factors_ - 1) >= conv_.input.height)
+  const size_t paddingBytes = elementBytes_ == 1 ? conv_.input.width * channels_ : 0;
+  if (elementBytes_ == 1 &&
+      (axis.source(region.top, 0) < 0 ||
+       axis.source(region.bottom - 1, groups_ * factors_ - 1) >= conv_.input.height))
     std::memset(paddingLine, storedZero_, paddingBytes);
   auto* const tags = reinterpret_cast<size_t*>(paddingLine + roundUp(paddingBytes, kCacheLine));
   const Scratch parts{scratch, paddingLine, tags, reinterpret_cast<const uint8_t**>(tags + slots_)};
@@ -206,10 +225,8 @@ void Depthwise::computeDirectly(const LineRing& input, const Region& region, uin
   job.tapStep = across.dilation * pixelBytes;
   job.pixelStep = across.stride * pixelBytes;
   for (size_t y = region.top; y < region.bottom; ++y, output += conv_.output.width * pixelBytes) {
-    int32_t firstTap = 0, endTap = down.size;
-    while (firstTap < endTap && down.source(y, firstTap) < 0) ++firstTap;
-    while (firstTap < endTap && down.source(y, endTap - 1) >= conv_.input.height) --endTap;
-    for (int32_t tap = firstTap; tap < endTap; ++tap)
+    const auto [firstTap, endTap] = tapsInside(down, y, conv_.input.height);
+    for (size_t tap = firstTap; tap < endTap; ++tap)
       lines[tap - firstTap] = input.line(down.source(y, tap));
     for (const Segment& segment : segments_) {
       const size_t left = std::max(segment.left, region.left),
@@ -228,7 +245,10 @@ void Depthwise::computeDirectly(const LineRing& input, const Region& region, uin
 
 void Depthwise::stage(const LineInterleaving& job) const {
   if (elementBytes_ > 1) {
-    std::memcpy(job.target, job.lines[0], job.channels * sizeof(float));
+    const size_t bytes = job.channels * sizeof(float);
+    for (size_t pixel = 0; pixel < job.pixels; ++pixel)
+      std::memcpy(job.target + pixel * bytes, job.lines[0] + pixel * job.sourceStep * sizeof(float),
+                  bytes);
   } else if (job.channels >= 2 * lanes_) {
     loops_.interleave(job);
   } else {
@@ -265,7 +285,7 @@ void Depthwise::computeStaged(const LineRing& input, const Patch& patch, uint8_t
                            stagingFlip_,
                            nullptr};
   DepthwisePixels job = startJob(scratch.lines, patch.firstChannel);
-  job.lineCount = weightParts_ * groups_;
+  const uint8_t* const weights = job.weights;
   job.tapsInLine = across.size;
   job.tapStep = across.dilation * pixelBytes;
   job.pixelStep = widePixels_ * across.stride * pixelBytes;
@@ -274,7 +294,13 @@ void Depthwise::computeStaged(const LineRing& input, const Patch& patch, uint8_t
                slotsByGroup = factors_ * down.dilation / lineSpacing_;
   output += (region.left * channels_ + patch.firstChannel) * elementBytes_;
   for (size_t y = region.top; y < region.bottom; ++y) {
-    for (size_t group = 0; group < groups_; ++group) {
+    // Floats can leave out the lines of padding. For bytes, the bias counts on them.
+    const Range<size_t> groups =
+        elementBytes_ > 1 ? tapsInside(down, y, conv_.input.height) : Range<size_t>{0, groups_};
+    job.lines = scratch.lines + groups.low;
+    job.lineCount = weightParts_ * (groups.high - groups.low);
+    job.weights = weights + groups.low * job.weightLineStep;
+    for (size_t group = groups.low; group < groups.high; ++group) {
       const size_t tag = (y - region.top) * slotsByLine + group * slotsByGroup;
       const size_t slot = uint32_t(tag) % uint32_t(slots_);
       uint8_t* const line = scratch.ring + slot * slotBytes_;

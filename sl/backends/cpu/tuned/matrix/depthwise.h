@@ -3,7 +3,8 @@
 // Floats are read straight from the image, and taps that fall on padding are left out. 8-bit lines
 // are first *staged*: copied with their padding, and interleaved so that one step of the dot
 // product covers several taps. The image is cut into strips of pixels and slices of channels whose
-// staged lines stay in the first-level cache. Floats with few channels are staged too.
+// staged lines stay in the first-level cache. Floats are staged too if they have few channels or
+// short lines.
 //
 // With few channels and a stride of 1, several neighbouring pixels count as one *wide* pixel, which
 // fills the vectors.

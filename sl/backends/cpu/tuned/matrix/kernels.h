@@ -33,6 +33,15 @@ class ChainedKernel : public TunedKernel {
     if (chain_) chain_->run(call, outputAt(call, first), first, count);
   }
 
+  // Does that for the whole output, in parallel.
+  void finishAll(const KernelCall& call) const {
+    // This is about what a chain costs for one element, as Machine::tasksFor() counts it.
+    constexpr size_t kWorkOfElement = 16;
+    if (!chain_) return;
+    machine_.forRanges(call.out().count(), kWorkOfElement,
+                       [&](size_t first, size_t end, size_t) { finish(call, first, end - first); });
+  }
+
   // Calls `work(task, scratch)` for each task, in parallel. `scratchBytes` must be a multiple of a
   // cache line.
   template <typename Work>

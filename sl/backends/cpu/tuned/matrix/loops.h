@@ -74,6 +74,8 @@ struct TileProduct {
   Epilogue epilogue;
   uint8_t* output;
   size_t outputRowBytes;
+  // If this is not null, the loops may prefetch as many weights from there as this tile has.
+  const uint8_t* nextWeights;
 };
 
 // Winograd's F(4x4, 3x3) computes a square of 4 by 4 outputs from a patch of 6 by 6 inputs, with
@@ -136,6 +138,10 @@ struct ProductLoops {
   // Computes TileProduct::rowTerms, and is null unless the dot product reads bytes. The rows' steps
   // are counted in quads, and `sums` must have room for a whole number of vectors.
   void (*sumRows)(const Rows& rows, int8_t factor, int32_t* sums);
+
+  // Multiplies a few rows by a tile's columns as the model stores them, without packing them. The
+  // rows have one run, of at least `lanes` inputs. It is null but for float32.
+  Loop<TileProduct> multiplyUnpacked;
 
   // These three are null where Winograd's method does not pay.
   Loop<PatchTransform> transformPatch;

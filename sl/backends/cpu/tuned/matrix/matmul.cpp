@@ -67,7 +67,7 @@ class MatmulKernel : public ChainedKernel {
       for (size_t job = jobs * task / tasks_; job < jobs * (task + 1) / tasks_; ++job)
         runPart(call, job / parts_.size(), parts_[job % parts_.size()], scratch, leftBytes);
     });
-    if (!product_.hasAllColumns(parts_[0])) finish(call, 0, call.out().count());
+    if (!product_.hasAllColumns(parts_[0])) finishAll(call);
   }
 
  private:

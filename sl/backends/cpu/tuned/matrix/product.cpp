@@ -69,12 +69,35 @@ Product::Product(const Operands& op, const Convolution& conv, const std::vector<
                         op.in(1).type == OperandType::TENSOR_FLOAT32;
   addPieces(op, pieces, machine, inHalves);
   if (constants.weights) {
-    packed_ = store.obtain<uint8_t>(packedBytes_, [&](uint8_t* packed) {
+    const auto pack = [&](uint8_t* packed) {
       for (const TiledPiece& piece : pieces_)
         piece.matrix.pack(piece.sourceIn(constants), packed + piece.packedOffset);
-    });
+    };
+    // A transposed convolution's weights are a temporary copy, whose address means nothing.
+    packed_ = constants.weights == op.in(1).data
+                  ? store.obtainShared(packingKey(op, constants), packedBytes_, pack)
+                  : store.obtain<uint8_t>(packedBytes_, pack);
   }
   chooseBlocks();
+}
+
+// Returns everything that the packed bytes depend on. An unrolled recurrent layer uses the same
+// weights in each of its steps, and each step may have its own copy of a small bias.
+std::string Product::packingKey(const Operands& op, const WeightSource& constants) const {
+  const size_t facts[]{reinterpret_cast<uintptr_t>(constants.weights),
+                       constants.isDepthMajor,
+                       size_t(op.in(0).type),
+                       size_t(op.in(1).type),
+                       size_t(op.in(0).zeroPoint),
+                       size_t(op.in(1).zeroPoint),
+                       conv_.output.channels,
+                       pieces_.size(),
+                       pieces_[0].runOffsets.size(),
+                       firstMatrix().sourceBytes()};
+  std::string key(reinterpret_cast<const char*>(facts), sizeof facts);
+  if (constants.bias)
+    key.append(static_cast<const char*>(constants.bias), conv_.output.channels * sizeof(uint32_t));
+  return key;
 }
 
 WeightSource Product::TiledPiece::sourceIn(const WeightSource& all) const {
@@ -135,8 +158,8 @@ void Product::chooseBlocks() {
     widenedTileBytes_ =
         std::max(widenedTileBytes_, roundUp(piece.matrix.widenedTileBytes(), kCacheLine));
     if (!packed_) {
-      packedTileBytes_ =
-          std::max(packedTileBytes_, roundUp(piece.matrix.packedTileBytes(), kCacheLine));
+      packedTileBytes_ = std::max(
+          packedTileBytes_, roundUp(piece.matrix.packedBytes(piece.matrix.tile(0)), kCacheLine));
     }
   }
   const size_t fitting =
@@ -171,25 +194,25 @@ size_t Product::work() const {
   return std::max(rows_, firstMatrix().rowsAtOnce()) * weightCount_ * elementBytes_;
 }
 
-// Each thread reads all of one operand and a part of the other, so the larger operand is the one to
-// split.
+// A thread that takes some of the rows finds their inputs in its own cache, where the layer before
+// left them. It has to read all the weights, so the columns are split instead if there are too few
+// rows to make up for that.
 std::vector<Product::Part> Product::split(size_t tasks, bool allowsColumns) const {
-  const TiledMatrix& matrix = firstMatrix();
-  const size_t quantum =
-      rows_ > 16 * matrix.rowQuantum() ? matrix.rowQuantum() : matrix.rowsAtOnce();
-  const size_t groups = roundUp(rows_, quantum) / quantum;
-  const bool dividesEvenly = tileCount_ % threads_ == 0 || tileCount_ > 4 * threads_;
+  // More weights than this come from memory, whose bandwidth the threads share.
+  constexpr size_t kCachedWeightBytes = 2 << 20;
+  const size_t groups = (rows_ - 1) / firstMatrix().rowsAtOnce() + 1;
+  const size_t fewestGroups = packedBytes_ > kCachedWeightBytes || !packed_ ? 12 : 4;
   const bool splitsColumns =
-      allowsColumns && (groups < 2 * threads_ ? tileCount_ > groups
-                                              : conv_.output.channels > rows_ && dividesEvenly);
-  const size_t units = splitsColumns ? tileCount_ : groups;
-  tasks = std::min(units, tasks);
+      allowsColumns && groups < fewestGroups * threads_ &&
+      (tileCount_ % threads_ == 0 || tileCount_ > std::min(groups, 4 * threads_));
+  // More tasks than threads balance the load, but each task reads its other operand again.
+  if (splitsColumns || groups < 4 * fewestGroups * tasks) tasks = std::min(tasks, threads_);
+  tasks = std::min(tasks, splitsColumns ? tileCount_ : groups);
+  const size_t units = splitsColumns ? tileCount_ : rows_;
   std::vector<Part> parts;
   for (size_t task = 0; task < tasks; ++task) {
     const size_t first = units * task / tasks, end = units * (task + 1) / tasks;
-    parts.push_back(splitsColumns
-                        ? Part{0, rows_, first, end}
-                        : Part{first * quantum, std::min(end * quantum, rows_), 0, tileCount_});
+    parts.push_back(splitsColumns ? Part{0, rows_, first, end} : Part{first, end, 0, tileCount_});
   }
   return parts;
 }
@@ -261,7 +284,7 @@ void Product::Pass::findRows(size_t first, size_t count) {
 void Product::Pass::multiply(size_t first, size_t count, uint8_t* output) {
   const Product& p = product_;
   findRows(first, count);
-  TileProduct product;
+  TileProduct product{};
   product.outputRowBytes = p.outputRowBytes_;
   for (const TiledPiece& piece : p.pieces_) {
     const TiledMatrix& matrix = piece.matrix;
@@ -274,13 +297,18 @@ void Product::Pass::multiply(size_t first, size_t count, uint8_t* output) {
     for (size_t index = firstTile; index < endTile; ++index) {
       const TiledMatrix::Tile tile = matrix.tile(index - piece.firstTile);
       const size_t column = piece.firstColumn + tile.firstColumn;
-      if (!p.packed_) matrix.packTile(piece.sourceIn(source_), tile, packedTile_);
       product.epilogue = p.epilogue_.from(column);
       product.weights.scales = p.epilogue_.weightScales(column);
       product.output = output + column * p.elementBytes_;
-      matrix.multiply(
-          p.packed_ ? p.packed_ + piece.packedOffset + matrix.packedOffset(tile) : packedTile_,
-          tile, product, widenedTile_);
+      if (!p.packed_) {
+        if (matrix.multiplyUnpacked(piece.sourceIn(source_), tile, product)) continue;
+        matrix.packTile(piece.sourceIn(source_), tile, packedTile_);
+      }
+      const uint8_t* packed =
+          p.packed_ ? p.packed_ + piece.packedOffset + matrix.packedOffset(tile) : packedTile_;
+      const bool readsPackedNext = p.packed_ && p.widenedTileBytes_ == 0 && index + 1 < endTile;
+      product.nextWeights = readsPackedNext ? packed + matrix.packedBytes(tile) : nullptr;
+      matrix.multiply(packed, tile, product, widenedTile_);
     }
   }
 }

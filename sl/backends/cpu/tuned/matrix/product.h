@@ -82,7 +82,6 @@ class Product {
   size_t work() const;
   // Divides the product into at most this many parts.
   std::vector<Part> split(size_t tasks, bool allowsColumns = true) const;
-  Part whole() const { return {0, rows_, 0, tileCount_}; }
   bool hasAllColumns(const Part& part) const { return part.endTile - part.firstTile == tileCount_; }
 
   // Calls `visit(first, count)` for each block of the rows from `first` up to `end`.
@@ -97,8 +96,6 @@ class Product {
 
   const Convolution& geometry() const { return conv_; }
   bool hasPackedWeights() const { return packed_ != nullptr; }
-  size_t packedBytes() const { return packedBytes_; }
-  bool isPointwise() const { return isPointwise_; }
   size_t maxBlockRows() const { return maxBlockRows_; }
   size_t outputRowBytes() const { return outputRowBytes_; }
   size_t scratchBytes() const { return scratchBytes_; }
@@ -114,6 +111,7 @@ class Product {
 
   void addPieces(const Operands& op, const std::vector<Piece>& pieces, const Machine& machine,
                  bool inHalves);
+  std::string packingKey(const Operands& op, const WeightSource& constants) const;
   void chooseBlocks();
   const TiledMatrix& firstMatrix() const { return pieces_[0].matrix; }
   // Returns the first input line under the windows of an output line. Both count through all

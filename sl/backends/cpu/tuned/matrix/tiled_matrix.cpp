@@ -235,6 +235,24 @@ void TiledMatrix::multiply(const uint8_t* packedTile, const Tile& tile, TileProd
   loops_->multiply[tile.vectors - 1](product);
 }
 
+bool TiledMatrix::multiplyUnpacked(const WeightSource& source, const Tile& tile,
+                                   TileProduct& product) const {
+  constexpr size_t kMostRows = 4;
+  if (!loops_->multiplyUnpacked || product.rows.count > kMostRows || source.isDepthMajor ||
+      isNarrow_ || runs_ > 1 || runLength_ < loops_->lanes) {
+    return false;
+  }
+  uint32_t bias[kMaxTileColumns]{};
+  packBias(source, tile, bias);
+  TileProduct unpacked = product;
+  unpacked.columns = tile.columns;
+  unpacked.epilogue.bias = bias;
+  unpacked.weights.data =
+      static_cast<const uint8_t*>(source.weights) + tile.firstColumn * runLength_ * storedBytes_;
+  loops_->multiplyUnpacked(unpacked);
+  return true;
+}
+
 const int32_t* TiledMatrix::findRowTerms(const Rows& rows, int32_t* terms) const {
   if (weightOffset_ == 0) return nullptr;
   Rows quads = rows;

@@ -43,6 +43,7 @@ class TiledMatrix {
   }
 
   size_t packedBytes() const { return roundUp(columns_, loops_->lanes) * columnBytes_; }
+  size_t packedBytes(const Tile& tile) const { return tile.vectors * loops_->lanes * columnBytes_; }
   size_t packedOffset(const Tile& tile) const { return tile.firstColumn * columnBytes_; }
   void pack(const WeightSource& source, uint8_t* packed) const;
   void packTile(const WeightSource& source, const Tile& tile, uint8_t* packedTile) const;
@@ -54,11 +55,13 @@ class TiledMatrix {
   // Completes `product` with a packed tile's weights and bias, and runs it.
   void multiply(const uint8_t* packedTile, const Tile& tile, TileProduct& product,
                 uint8_t* scratch) const;
+  // Does the same straight from the source, and returns true, if that is quicker than packing the
+  // tile.
+  bool multiplyUnpacked(const WeightSource& source, const Tile& tile, TileProduct& product) const;
   // Computes TileProduct::rowTerms in `terms`, and returns it, or null if no terms are needed.
   const int32_t* findRowTerms(const Rows& rows, int32_t* terms) const;
 
   const ProductLoops& loops() const { return *loops_; }
-  size_t packedTileBytes() const { return tile(0).vectors * loops_->lanes * columnBytes_; }
   size_t widenedTileBytes() const {
     return isNarrow_ ? tile(0).vectors * loops_->lanes * runs_ * paddedRun() * loops_->factorBytes
                      : 0;

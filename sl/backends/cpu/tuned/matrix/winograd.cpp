@@ -5,6 +5,7 @@
 // The transformed filter would be four times as large as the filter, or eight times with 8-bit
 // weights. So it is not kept: each tile is transformed again for each block of squares, a sixth of
 // it at a time, which costs about as much as three more squares.
+#include "backends/cpu/reference/elements.h"
 #include "backends/cpu/tuned/matrix/epilogue.h"
 #include "backends/cpu/tuned/matrix/kernels.h"
 #include "backends/cpu/tuned/matrix/tiled_matrix.h"
@@ -77,7 +78,7 @@ class WinogradKernel : public ChainedKernel {
         if (chain_ && !splitsColumns_) finishSquares(call, first, count);
       }
     });
-    if (splitsColumns_) finish(call, 0, call.out().count());
+    if (splitsColumns_) finishAll(call);
   }
 
  private:
@@ -223,6 +224,26 @@ bool isWorthwhile(const Convolution& conv, const TiledMatrix& matrix, bool isQua
   return kPatchPositions * cost < 0.85 * kTaps * pixels;
 }
 
+// The rounding error in floats is at most about 2.3e-6 times the length of an output channel's
+// filter, for inputs between -1 and 1. This says whether that stays within the absolute tolerance
+// of AOSP's tests, 1e-5, for a typical channel. Trained filters are nearly always short enough.
+bool hasSmallErrors(const Tensor& filter) {
+  constexpr double kLongestFilter = 4;
+  constexpr size_t kSamples = 8;
+  const size_t depth = filter.shape.count(1, 4);
+  double squares = 0;
+  for (size_t sample = 0; sample < kSamples; ++sample) {
+    const size_t channel = sample * filter.shape[0] / kSamples;
+    for (size_t index = channel * depth; index < (channel + 1) * depth; ++index) {
+      const float weight = elementSize(filter.type) > 1
+                               ? filter.read<float>()[index]
+                               : Quant8(filter)[index] * filter.scaleOf(channel);
+      squares += weight * weight;
+    }
+  }
+  return squares <= kSamples * kLongestFilter * kLongestFilter;
+}
+
 // The integer form leaves six spare bits in each sum, so it is exact only for sums below 2^25.
 bool hasSmallSums(const Tensor& input, const Tensor& filter) {
   const ByteCoding coding = codingOf(filter);
@@ -255,7 +276,7 @@ TunedKernelPtr tuneWinograd(const Operands& op, const Convolution& conv, const M
   const bool isQuantized = isQuant8(op.in(0).type);
   if (!loops.transformPatch || conv.input.channels * loops.factorBytes < 4 * loops.lanes ||
       !isWorthwhile(conv, matrix, isQuantized) ||
-      (isQuantized && !hasSmallSums(op.in(0), op.in(1)))) {
+      !(isQuantized ? hasSmallSums(op.in(0), op.in(1)) : hasSmallErrors(op.in(1)))) {
     return nullptr;
   }
   return std::make_unique<WinogradKernel>(op, conv, matrix, machine, store);

@@ -71,17 +71,26 @@ NNSL_INLINE void addSlidingTaps(const DepthwisePixels& job, const uint8_t* input
   }
 }
 
-// Adds one tap to the sums in column `v`.
+// Adds one tap to the sums. It loads the inputs of up to four pixels together, since the registers
+// hold no more beside the sums.
 template <typename Isa, typename T, typename Sum, size_t kPixels, size_t kVectors>
 NNSL_INLINE void addTap(const DepthwisePixels& job, const uint8_t* input, const uint8_t* weight,
-                        Sum (&sums)[kPixels][kVectors], size_t v) {
+                        Sum (&sums)[kPixels][kVectors]) {
   using Step = DotStep<Isa, T>;
-  const auto weights = Step::load(weight);
-  decltype(Step::load(input)) inputs[kPixels];
-  loadEvery<Isa, T>(input, job.pixelStep, inputs);
-  if constexpr (Isa::kSchedulesInOrder) awaitLoads(inputs);
-  NNSL_UNROLL for (size_t x = 0; x < kPixels; ++x) sums[x][v] =
-      Step::add(sums[x][v], inputs[x], weights);
+  constexpr size_t kVectorBytes = Isa::kLanes * Step::kBytes;
+  constexpr size_t kTogether = Isa::kSchedulesInOrder && kPixels > 1 ? 4 : 1;
+  decltype(Step::load(input)) weights[kVectors], inputs[kTogether * kVectors];
+  NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
+      Step::load(weight + v * kVectorBytes);
+  NNSL_UNROLL for (size_t first = 0; first < kPixels; first += kTogether) {
+    NNSL_UNROLL for (size_t i = 0; i < kTogether * kVectors; ++i) inputs[i] =
+        Step::load(input + (first + i / kVectors) * job.pixelStep + i % kVectors * kVectorBytes);
+    if constexpr (Isa::kSchedulesInOrder) awaitLoads(inputs);
+    NNSL_UNROLL for (size_t i = 0; i < kTogether * kVectors; ++i) {
+      Sum& sum = sums[first + i / kVectors][i % kVectors];
+      sum = Step::add(sum, inputs[i], weights[i % kVectors]);
+    }
+  }
 }
 
 // Computes `kPixels` outputs in `kVectors` vectors of channels. If `kSliding` is not 0, it is the
@@ -106,8 +115,7 @@ NNSL_INLINE void convolveBlock(const DepthwisePixels& job,
     } else {
       size_t taps = job.tapsInLine;
       do {
-        NNSL_UNROLL for (size_t v = 0; v < kVectors; ++v)
-            addTap<Isa, T>(job, inputs + v * kVectorBytes, weights + v * kVectorBytes, sums, v);
+        addTap<Isa, T>(job, inputs, weights, sums);
         inputs += job.tapStep;
         weights += job.weightTapStep;
       } while (--taps > 0);

@@ -21,19 +21,31 @@ NNSL_INLINE void foldWindows(const PoolPixels& job, Value start, Load load, Add 
   const T* corner = static_cast<const T*>(job.corner);
   T* output = static_cast<T*>(job.output);
   for (size_t pixel = 0; pixel < job.pixels; ++pixel) {
-    forEachOverlapping<kCount>(job.channels, [&](size_t channel) NNSL_LAMBDA {
-      Value total = start;
+    const auto fold = [&](auto together, size_t channel) NNSL_LAMBDA {
+      constexpr size_t kTogether = decltype(together)::value;
+      Value totals[kTogether], ofRow[kTogether];
+      NNSL_UNROLL for (Value& total : totals) total = start;
       const T* line = corner + channel;
       for (size_t row = 0; row < job.rows; ++row, line += job.rowStep) {
-        Value ofRow = start;
+        NNSL_UNROLL for (Value& each : ofRow) each = start;
         const T *cell = line, *const end = line + job.columns * job.channels;
         do {
-          ofRow = add(load(cell), ofRow);
+          NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) ofRow[i] =
+              add(load(cell + i * kCount), ofRow[i]);
         } while ((cell += job.channels) != end);
-        total = add(ofRow, total);
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) totals[i] = add(ofRow[i], totals[i]);
       }
-      finish(total, output + channel);
-    });
+      NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i)
+          finish(totals[i], output + channel + i * kCount);
+    };
+    size_t channel = 0;
+    // Four vectors at once read whole cache lines, which matters where pixels are far apart.
+    if constexpr (sizeof(Value) >= 16) {
+      for (; channel + 4 * kCount <= job.channels; channel += 4 * kCount)
+        fold(Constant<4>(), channel);
+    }
+    for (; channel < job.channels; channel += kCount)
+      fold(Constant<1>(), lesser(channel, job.channels - kCount));
     corner += job.pixelStep;
     output += job.channels;
   }
@@ -60,8 +72,8 @@ NNSL_INLINE void poolFloats(const PoolPixels& job) {
     foldWindows<float, kCount>(
         job, Floats{}, [&](const float* cell) NNSL_LAMBDA { return load(cell) * load(cell); }, add,
         [&](Floats sum, float* output) NNSL_LAMBDA {
-          Floats root;
-          for (size_t i = 0; i < kCount; ++i) root[i] = __builtin_sqrtf(sum[i] / cells);
+          Floats root = sum / cells;
+          for (size_t i = 0; i < kCount; ++i) root[i] = __builtin_sqrtf(root[i]);
           store(root, output);
         });
   }

@@ -53,10 +53,21 @@ NNSL_INLINE void finishRows(const TileProduct& tile, const Finisher<Isa, T, kVec
   }
 }
 
+// Brings the next tile's weights into the cache, a little in each step. Without it, the first rows
+// of a tile wait for memory while the others leave it idle.
+struct Prefetcher {
+  uintptr_t address;
+  size_t step;
+
+  NNSL_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address += step), 0, 2);
+  }
+};
+
 // Computes `count` rows of one tile, which are at most `kRows`, with all their sums in registers.
 template <typename Isa, typename T, size_t kRows, size_t kVectors>
 NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<Isa, T, kVectors>& finisher,
-                              size_t first, size_t count) {
+                              size_t first, size_t count, Prefetcher& prefetcher) {
   using Step = DotStep<Isa, T>;
   constexpr size_t kVectorBytes = Isa::kLanes * Step::kBytes;
   typename Step::Sum sums[kRows][kVectors]{};
@@ -102,6 +113,7 @@ NNSL_INLINE void multiplyRows(const TileProduct& tile, const Finisher<Isa, T, kV
             Step::add(sums[row][v], input, weights[v]);
       }
       packed += kVectors * kVectorBytes;
+      if constexpr (sizeof(T) > 1) prefetcher.advance();
     } while ((offset += Step::kBytes) != end);
   } while (++run != tile.rows.runOffsets + tile.rows.runs);
   finishRows(tile, finisher, first, count, sums);
@@ -161,8 +173,14 @@ void multiplyTile(const TileProduct& arguments) {
     // A local copy tells the compiler that stores to the output cannot change the arguments.
     const TileProduct tile = arguments;
     const Finisher<Isa, T, kVectors> finisher(tile.epilogue, 0);
+    // The next tile is spread over all the groups of rows.
+    constexpr size_t kStepBytes = kVectors * Isa::kLanes * DotStep<Isa, T>::kBytes;
+    Prefetcher prefetcher{
+        uintptr_t(tile.nextWeights ? tile.nextWeights : tile.weights.data),
+        tile.nextWeights ? kStepBytes * kRows / greater<uint32_t>(tile.rows.count, kRows) : 0};
     for (; row + kMostSingles < tile.rows.count; row += kRows)
-      multiplyRows<Isa, T, kRows>(tile, finisher, row, lesser(kRows, tile.rows.count - row));
+      multiplyRows<Isa, T, kRows>(tile, finisher, row, lesser(kRows, tile.rows.count - row),
+                                  prefetcher);
   }
   if (row < arguments.rows.count) multiplySingleRows<Isa, T, kVectors, false>(arguments, row);
 }
@@ -223,6 +241,55 @@ NNSL_INLINE Words addNeighbours(Words a, Words b, std::index_sequence<kLane...>)
          __builtin_shufflevector(a, b, 2 * kLane + 1 ...);
 }
 
+// Returns a vector with the sum of all the lanes of each of the given vectors.
+template <typename Lanes, size_t kCount, typename Vector>
+NNSL_INLINE Vector sumLanes(Vector (&vectors)[kCount]) {
+  NNSL_UNROLL for (size_t left = kCount / 2; left > 0; left /= 2) {
+    NNSL_UNROLL for (size_t i = 0; i < left; ++i) vectors[i] = Vector(addNeighbours(
+        Lanes(vectors[2 * i]), Lanes(vectors[2 * i + 1]), std::make_index_sequence<kCount>()));
+  }
+  return vectors[0];
+}
+
+// Each vector runs along the depth of one column, and its lanes are added at the end.
+template <typename Isa>
+void multiplyUnpacked(const TileProduct& tile) {
+  using Floats = typename Isa::Floats;
+  constexpr size_t kLanes = Isa::kLanes, kTogether = 4;
+  const size_t depth = tile.rows.steps, last = (depth - 1) / kLanes * kLanes;
+  const auto* weights = reinterpret_cast<const float*>(tile.weights.data);
+  const Finisher<Isa, float, 1> finisher(tile.epilogue, 0);
+  // The last vector overlaps the one before it, and these are its lanes that are new.
+  typename Isa::Ints isNew{};
+  for (size_t lane = kLanes - (depth - last); lane < kLanes; ++lane) isNew[lane] = -1;
+  for (size_t row = 0; row < tile.rows.count; ++row) {
+    const auto* input =
+        reinterpret_cast<const float*>(tile.rows.starts[row] + *tile.rows.runOffsets);
+    for (size_t first = 0; first < tile.columns; first += kLanes) {
+      Floats partial[kLanes];
+      _Pragma("GCC unroll 1") for (size_t group = 0; group < kLanes; group += kTogether) {
+        const float* columns[kTogether];
+        Floats sums[kTogether];
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) {
+          columns[i] = weights + lesser(first + group + i, tile.columns - 1) * depth;
+          const Floats products = loadWhole<Floats>(input + depth - kLanes) *
+                                  loadWhole<Floats>(columns[i] + depth - kLanes);
+          sums[i] = Floats(typename Isa::Ints(products) & isNew);
+        }
+        for (size_t step = 0; step < last; step += kLanes) {
+          NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) sums[i] = Isa::multiplyAdd(
+              sums[i], loadWhole<Floats>(input + step), loadWhole<Floats>(columns[i] + step));
+        }
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) partial[group + i] = sums[i];
+      }
+      Floats sums[1][1]{{sumLanes<Floats>(partial) +
+                         loadWhole<Floats>(static_cast<const float*>(tile.epilogue.bias) + first)}};
+      finisher.store(sums, {tile.output + row * tile.outputRowBytes + first * sizeof(float), 0, 1,
+                            lesser(tile.columns - first, kLanes) * sizeof(float)});
+    }
+  }
+}
+
 // Computes each row's sum of inputs, times `factor`. It takes as many rows at once as a vector has
 // lanes, since the horizontal additions then cost hardly more than for one row.
 template <typename Isa>
@@ -242,13 +309,7 @@ void sumRows(const Rows& rows, int8_t factor, int32_t* sums) {
         }
       });
     }
-    NNSL_UNROLL for (size_t left = Isa::kLanes / 2; left > 0; left /= 2) {
-      NNSL_UNROLL for (size_t i = 0; i < left; ++i) {
-        partial[i] = Ints(addNeighbours(Words(partial[2 * i]), Words(partial[2 * i + 1]),
-                                        std::make_index_sequence<Isa::kLanes>()));
-      }
-    }
-    std::memcpy(sums + first, partial, sizeof(Ints));
+    storeWhole(sums + first, sumLanes<Words>(partial));
   }
 }
 

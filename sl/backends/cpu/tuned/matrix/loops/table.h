@@ -27,7 +27,11 @@ constexpr LayerLoops layerLoopsOf() {
   product.factors = Step::kFactors;
   product.factorBytes = Step::kBytes / Step::kFactors;
   addTileLoops<Isa, T>(product);
-  if constexpr (sizeof(T) == 1) product.packInputs = packInputs<Isa>;
+  if constexpr (sizeof(T) == 1) {
+    product.packInputs = packInputs<Isa>;
+  } else {
+    product.multiplyUnpacked = multiplyUnpacked<Isa>;
+  }
   if constexpr (sizeof(T) == 1 && kHasQuads<Isa>) {
     product.sumRows = sumRows<Isa>;
   } else {
