@@ -56,8 +56,9 @@ struct NeonElements : Neon {
   NNSL_INLINE static VectorOf<double, 2> loadDoubles(const float* source) {
     return vcvt_f64_f32(vld1_f32(source));
   }
+  // FMAX would turn -0 into 0, and so change the sign of the infinity from a division by it.
   NNSL_INLINE static Floats clamp(Floats x, Floats low, Floats high) {
-    return vminq_f32(vmaxq_f32(x, low), high);
+    return vminq_f32(greater(low, x), high);
   }
   NNSL_INLINE static Floats squareRoot(Floats x) { return vsqrtq_f32(x); }
   // Each step of Newton's method doubles the instruction's 8 bits.
