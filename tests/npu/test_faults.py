@@ -165,12 +165,16 @@ def widened_sum(model):
     return model.apply("CONCATENATION", z, total, 3)
 
 
-def shared_concatenation_input(model):
-    x, y = (model.input(of("uint8", [4, 6], 0.5, 128)) for _ in range(2))
-    total, difference = (model.apply(name, x, y, 0) for name in ("ADD", "SUB"))
-    joined = model.apply("RELU", model.apply("CONCATENATION", total, difference, 0))
-    part = model.apply("RELU", model.apply("SLICE", total, [1, 0], [2, 6]))
-    return model.apply("CONCATENATION", joined, model.apply("TILE", part, [4, 1]), 1)
+def widened_signed_sum(model):
+    x, y = (model.input(of("int8", [1, 2, 2, 4], scale)) for scale in (0.0078, 0.045))
+    total = model.apply("ADD", x, y, Activation.RELU, output=of("int8", (), 0.0488, -128))
+    return model.apply("CONCATENATION", x, total, 3, output=of("int8", (), 0.097))
+
+
+def packed_concatenation(model):
+    x, y, z = (model.input(of("int8", [size], 0.5)) for size in (66, 17, 115))
+    joined = model.apply("CONCATENATION", x, y, ramp(model, of("int8", [32], 0.5)), 0)
+    return model.apply("PACK", 1, joined, z)
 
 
 def fine_hard_swish(model):
@@ -217,6 +221,11 @@ def padded_cast(model):
     return model.apply("PAD_V2", x, [[1, 1], [1, 1]], 2.0)
 
 
+def column_maximum(model):
+    x, y = (model.input(of("int8", [48, 1, 1], 0.0224, -128)) for _ in range(2))
+    return model.apply("RELU6", model.apply("MAXIMUM", x, y, output=of("int8", (), 0.0345, -128)))
+
+
 SAME, VALID = Padding.SAME, Padding.VALID
 FAULTS = {
     "vsi-int32": large_integers,
@@ -238,8 +247,8 @@ FAULTS = {
         ("PAD", [[0, 0], [0, 0], [1, 0], [1, 0]]),
         ("MAX_POOL_2D", SAME, 3, 2, 2, 1, 0, True),
     ),
-    "vsi-lost-clamping": widened_sum,
-    "vsi-concatenation-view": shared_concatenation_input,
+    "vsi-lost-clamping": widened_signed_sum,
+    "vsi-concatenation-view": packed_concatenation,
     "vsi-negative-pad": chain(
         "uint8", [1, 3, 3, 2], ("PAD_V2", [[0, 0], [0, 0], [1, 1], [0, 0]], 9)
     ),
@@ -268,6 +277,7 @@ FAULTS = {
         "float16", [1, 16, 6, 8], ("AVERAGE_POOL_2D", VALID, 1, 1, 2, 2, 0)
     ),
     "htp-cast-pad": padded_cast,
+    "htp-column-extreme": column_maximum,
     "htp-narrow-pointwise": strided_pointwise,
     "htp-merged-pad": chain(
         "uint8",

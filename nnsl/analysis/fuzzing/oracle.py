@@ -37,6 +37,8 @@ def _operations(names: str) -> frozenset[OperationType]:
 _RANKING = _operations("ARGMAX ARGMIN TOPK_V2")
 # These jump at a threshold, and must be right even for an input that is exactly on it.
 _JUMPING = _operations("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL FLOOR CAST")
+# Each of these is a chain of operations, whose inner results are rounded too.
+_RECURRENT = frozenset(each for each in OperationType if each.name.endswith(("LSTM", "RNN")))
 
 # Judging ends as soon as the runs so far explain the error. It also ends after the first few, if
 # the error is several times as large as the furthest that any element has moved.
@@ -192,6 +194,8 @@ class Oracle:
             return _with_ties_broken(dice, value)
         if value.dtype.kind != "f" or not operand.type.code.is_tensor:
             return value
+        if operation.type in _RECURRENT:
+            return self._disturbed(dice, operand, value)
         if operation.type in _JUMPING or not rounds(operation):
             may_narrow = self._model.relaxed and dice.chance(0.5)
             return _narrowed(value, np.float16).astype(value.dtype) if may_narrow else value

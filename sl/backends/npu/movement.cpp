@@ -266,7 +266,9 @@ TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
     // apart from the rest, which is exact, as a detour through float16 is not.
     const auto bySplittingRows = [&] {
       const TensorRef table = reshaped(value, rows);
-      const TensorRef first = gather(addWithUint8Fallback, strided(table, 2, 0, 1, 1), 1);
+      // The HTP cannot slice one element out of four, so it gets three and drops two afterwards.
+      const TensorRef leading = strided(table, 2, 0, rows[2] == 4 ? 3 : 1, 1);
+      const TensorRef first = strided(gather(addWithUint8Fallback, leading, 1), 2, 0, 1, 1);
       const TensorRef rest = gather(addWithUint8Fallback, strided(table, 2, 1, rows[2] - 1, 1), 1);
       return reshaped(concatenated({first, rest}, 2), result);
     };

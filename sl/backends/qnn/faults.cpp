@@ -115,6 +115,8 @@ bool readsCutColumns(const NodeInGraph& at) {
 }
 
 bool padsSlice(const NodeInGraph& at) {
+  // A pool reads the columns that were cut off even if it has no padding.
+  if (at.is({Kind::AveragePool, Kind::MaxPool}) && readsCutColumns(at)) return true;
   if (at.is({Kind::Pad}) || at.isPaddedWindow())
     return isSliceOfInput(at.graph, at.node.inputs[0]) || readsCutColumns(at);
   if (!at.is({Kind::Concatenate})) return false;
@@ -251,6 +253,13 @@ bool padsCastFloats(const NodeInGraph& at) {
          at.node.get<npu::PadParameters>().value != 0;
 }
 
+bool isExtremeOfOneColumn(const NodeInGraph& at) {
+  const Shape& shape = at.out().shape;
+  const uint32_t rank = shape.rank();
+  return at.is({Kind::Max, Kind::Min}) && at.reads(kQuant8) && rank >= 3 && shape[rank - 2] == 1 &&
+         shape[rank - 3] > 1;
+}
+
 bool isSoftmaxOfProduct(const NodeInGraph& at) {
   if (!at.is({Kind::Softmax}) || !at.reads(kQuant8)) return false;
   const npu::Node* before = at.computedBy();
@@ -358,6 +367,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-cast-pad", kEverywhere,
    "the HTP misreads the value of a padding that follows a cast between float types",
    padsCastFloats},
+  {"htp-column-extreme", kEverywhere,
+   "the HTP's 8-bit maximum and minimum can be wrong on an image of one column",
+   isExtremeOfOneColumn},
   {"htp-column-resize", kEverywhere,
    "the HTP's bilinear resize is wrong on an image of one column",
    resizesOneColumn},
