@@ -14,12 +14,12 @@ _CORES = ("cortex-a53", "neoverse-n1")
 # and by how often it has some instructions. The number is the elements of one iteration.
 _Loop = tuple[str, Mapping[str, int], int]
 _COMPUTING: dict[str, _Loop] = {
-    "ADD, float32": ("mapFloats", {"fadd": 4, "fmax": 0, "fmul": 0}, 16),
+    "ADD, float32": ("mapFloats", {"fadd": 4, "fmin": 0, "fmul": 0}, 16),
     "PRELU, float32": ("mapFloats", {"fcmlt": 4, "fmul": 4, "fmla": 0}, 16),
-    "HARD_SWISH, float32": ("mapFloats", {"fmul": 8, "fmax": 4, "fmla": 0}, 16),
+    "HARD_SWISH, float32": ("mapFloats", {"fmul": 8, "fmin": 4, "fmla": 0}, 16),
     "EXP, float32": ("mapFloats", {"shl": 8, "fdiv": 0}, 16),
     "LOGISTIC, float32": ("mapFloats", {"fneg": 4, "fdiv": 4}, 16),
-    "TANH, float32": ("mapFloats", {"fmax": 8, "fdiv": 4}, 16),
+    "TANH, float32": ("mapFloats", {"fmin": 8, "fdiv": 4}, 16),
     "ADD, 8 bits": ("exactSum", {"sqrdmulh": 8}, 16),
     "MUL, 8 bits": ("mapBytes", {"sqrdmulh": 4, "mul": 4}, 16),
     "A table, 8 bits": ("lookUpBytes", {"tbx": 3}, 16),
