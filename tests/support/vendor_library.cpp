@@ -82,6 +82,7 @@ extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
   table.Device_getType = [](const Device*, int32_t* type) {
     return *type = static_cast<int32_t>(nnsl::DeviceType::Accelerator), 0;
   };
+  table.Device_wait = [](const Device*) { return 0; };
   table.Device_getFeatureLevel = [](const Device*, int64_t* level) { return *level = 31, 0; };
   table.Device_getNumberOfCacheFilesNeeded = [](const Device*, uint32_t* model, uint32_t* data) {
     return real.Device_getNumberOfCacheFilesNeeded(cpu, model, data);
