@@ -378,11 +378,26 @@ def test_a_graph_that_the_htp_cannot_finalize_is_a_failed_operation(htp, run):
     assert done.stdout.startswith("OP_FAILED QNN's graphFinalize failed with 1002"), done.stderr
 
 
+def test_a_transposed_convolution_with_a_long_filter_compiles_in_time(htp):
+    """Overriding htp-long-transposed would only show a hang, so it is not among FAULTS."""
+    draw, model = np.random.default_rng(0), Model()
+    x = model.input(of("float16", [3, 3, 4, 9]))
+    weights = draw.integers(-1, 2, (1, 1, 954, 9)).astype(np.float16)
+    padding, strides = (3, 2, 3, 1), (1, 3)
+    arguments = weights, np.zeros(1, np.float16), *padding, *strides, 0, False
+    model.outputs = [
+        model.apply("TRANSPOSE_CONV_2D", x, *arguments, output=of("float16", [3, 3, 952, 1]))
+    ]
+    inputs = [draw.integers(-3, 4, x.type.shape).astype(np.float16)]
+    with open_probe(Place(seconds=120)) as probe, Examiner(probe, htp, steps=1) as examiner:
+        assert examiner.examine_whole(Graph(model, inputs)).outcome is Outcome.RIGHT
+
+
 def test_no_fault_is_without_its_test():
     tables = (Path(__file__).parents[2] / "sl/backends").glob("*/faults.cpp")
     assert {
         name for path in tables for name in re.findall(r'^  {"([\w-]+)"', path.read_text(), re.M)
-    } == {*FAULTS}
+    } == {*FAULTS, "htp-long-transposed"}
 
 
 def test_matrix_products_do_not_use_up_the_drivers_kernels(npu):

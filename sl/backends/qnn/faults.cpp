@@ -185,6 +185,14 @@ bool clipsBeyondRange(const NodeInGraph& at) {
          (low / tensor.scale + zero < kMargin || high / tensor.scale + zero > UINT8_MAX - kMargin);
 }
 
+// The limit is the largest filter of common networks, which is that of FCN-32s. The filter is in
+// QNN's order, with its height and width first.
+bool hasLongTransposedFilter(const NodeInGraph& at) {
+  constexpr uint32_t kLongestSide = 64;
+  return at.is({Kind::TransposedConvolution}) &&
+         std::max(at.in(1).shape[0], at.in(1).shape[1]) > kLongestSide;
+}
+
 bool hasWeights(const NodeInGraph& at) {
   return at.is({Kind::Convolution, Kind::DepthwiseConvolution, Kind::TransposedConvolution,
                 Kind::FullyConnected});
@@ -355,6 +363,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-merged-pad", kEverywhere,
    "the HTP merges a padding into the pool or transposed convolution after it, and is then wrong",
    slidesOverPadding},
+  {"htp-long-transposed", kEverywhere,
+   "the HTP takes minutes to finalize a transposed convolution with a very long filter",
+   hasLongTransposedFilter},
   {"htp-batched-scaling", kEverywhere,
    "the HTP scales a batch of float images of one row by the first image's factors",
    scalesRowsOfBatch},
