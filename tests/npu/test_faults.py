@@ -226,6 +226,10 @@ def column_maximum(model):
     return model.apply("RELU6", model.apply("MAXIMUM", x, y, output=of("int8", (), 0.0345, -128)))
 
 
+def lesser_of_two(model):
+    return model.apply("ARGMIN", model.input(of("float16", [36, 2])), 1, output=of("int32"))
+
+
 SAME, VALID = Padding.SAME, Padding.VALID
 FAULTS = {
     "vsi-int32": large_integers,
@@ -278,6 +282,7 @@ FAULTS = {
     ),
     "htp-cast-pad": padded_cast,
     "htp-column-extreme": column_maximum,
+    "htp-argmin-of-two": lesser_of_two,
     "htp-narrow-pointwise": strided_pointwise,
     "htp-merged-pad": chain(
         "uint8",

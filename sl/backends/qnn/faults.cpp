@@ -268,6 +268,11 @@ bool isExtremeOfOneColumn(const NodeInGraph& at) {
          shape[rank - 3] > 1;
 }
 
+bool findsLesserOfTwoFloats(const NodeInGraph& at) {
+  return at.is({Kind::ArgMin}) && at.reads(kFloat) &&
+         at.in().shape[at.node.get<npu::AxisParameters>().axis] == 2;
+}
+
 bool isSoftmaxOfProduct(const NodeInGraph& at) {
   if (!at.is({Kind::Softmax}) || !at.reads(kQuant8)) return false;
   const npu::Node* before = at.computedBy();
@@ -381,6 +386,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-column-extreme", kEverywhere,
    "the HTP's 8-bit maximum and minimum can be wrong on an image of one column",
    isExtremeOfOneColumn},
+  {"htp-argmin-of-two", kEverywhere,
+   "the HTP's float ARGMIN is wrong along an axis of size 2",
+   findsLesserOfTwoFloats},
   {"htp-column-resize", kEverywhere,
    "the HTP's bilinear resize is wrong on an image of one column",
    resizesOneColumn},

@@ -50,8 +50,14 @@ Result<void> argExtreme(const LoweringContext& context) {
   const bool isPortable = input.rank() > 1 && input.rank() <= kPortableRank;
   if (!isPortable) input = reshaped(input, collapsedAround(input.shape(), wholeAxis));
   const Shape shape = isPortable ? context.out().shape : Shape{input.shape()[0], input.shape()[2]};
-  context.write(addWithFloatFallback(kKind, {input}, withShape(context.out(), shape),
-                                     AxisParameters{int32_t(isPortable ? wholeAxis : 1)}));
+  const auto search = [&](Kind kind, TensorRef values) {
+    return addWithFloatFallback(kind, {values}, withShape(context.out(), shape),
+                                AxisParameters{int32_t(isPortable ? wholeAxis : 1)});
+  };
+  const auto direct = [&] { return search(kKind, input); };
+  const auto byNegating = [&] { return search(Kind::ArgMax, elementwise(Kind::Neg, {input})); };
+  const bool canNegate = kKind == Kind::ArgMin && types::kFloat.contains(input.type());
+  context.write(canNegate ? context.graph.firstAccepted(direct, byNegating) : direct());
   return {};
 }
 
