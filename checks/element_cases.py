@@ -61,7 +61,7 @@ class _Graph(Layer):
         for shape in ((256, 1), (256,)):
             self.inputs.append(np.arange(256).astype(self._dtype).reshape(shape))
             sides.append(self._noted(self.model.input(self._type().reshaped(shape)), shape))
-        return self._binary(*sides)
+        return self._binary(sides[0], sides[1])
 
     def logic(self) -> Operand:
         self._use(*_NUMBERS, wild=True)
@@ -173,7 +173,7 @@ class _Graph(Layer):
         """Several moves in a row, so that some are views and some transposes meet."""
         self._use(*_REALS)
         x = self._given(self._shape())
-        kinds = (self._transpose,) * 3 + (self._slice, self._split, self._join, self._pad) * 2
+        kinds = [self._transpose] * 3 + [self._slice, self._split, self._join, self._pad] * 2
         kinds += (
             self._reverse,
             self._tile,

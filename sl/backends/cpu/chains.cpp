@@ -31,6 +31,8 @@ class ChainBuilder {
           step.members.size() + members.size() >= kMaxChainLength) {
         continue;
       }
+      // A profile should not blame a reshape for the time of the chain that it ends.
+      if (isReshape(op.type())) step.origin = schedule_.steps[earlier].origin;
       step.members.insert(step.members.end(), members.begin(), members.end());
       schedule_.steps[earlier].operation = nullptr;
       std::vector<const Operation*>().swap(members);
