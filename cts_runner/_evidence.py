@@ -57,7 +57,7 @@ while [ $# != 0 ]; do
   for core in "$2"/core "$2"/core.[0-9]*; do
     [ -f "$core" ] && [ ! "$start" -nt "$core" ] || continue
     gdb -nx -batch -iex 'set debuginfod enabled off' -ex 'bt 64' "$1" "$core" 2>/dev/null |
-      grep -E '^(#|Core was|Program terminated)' && rm -f "$core"
+      grep -E '^(#|Core was|Program terminated)' | uniq | grep . && rm -f "$core"
   done
   shift 2
 done
