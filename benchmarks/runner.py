@@ -91,9 +91,9 @@ def time_overhead(folder: Path, rounds: int) -> None:
 
 
 def time_over_ssh(folder: Path, rounds: int) -> None:
-    """Print the runner's time over the bare binary's, through each ssh server on loopback."""
+    """Print the runner's time over the bare binary's, here and through each ssh server."""
     build_binary(folder)
-    client, places = SshClient(folder), {}
+    client, places = SshClient(folder), {"here": "--local"}
     with ExitStack() as stack:
         for server in ("openssh", "dropbear"):
             (folder / server).mkdir()

@@ -145,6 +145,8 @@ class BoardTarget(Target):
         Init starts a crashed service again, but the binary's connection to it stays dead.
         """
         self._journal.check_lease()
+        if not self._board.is_android:  # It has one process, so one request tells.
+            return self._service_processes() == self._processes
         return self._services_run() and self._service_processes() == self._processes
 
     def evidence(self, seconds: float) -> tuple[str, str]:

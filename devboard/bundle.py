@@ -8,10 +8,6 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
-
 from devboard.errors import BundleError
 from devboard.storage import file_sha256, write_atomically
 
@@ -133,6 +129,11 @@ def linux_abi(machine: str) -> str:
 
 def _glibc_versions(path: Path) -> list[tuple[int, int]]:
     """Return the versions of glibc whose symbols a file uses."""
+    # These are slow to import, and a run of tests reads no ELF file.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.gnuversions import GNUVerNeedSection
+
     with path.open("rb") as file:
         try:
             names = [
