@@ -66,7 +66,7 @@ def loops(lines: list[str]) -> Iterator[list[str]]:
 def products(loop: list[str]) -> int:
     """Return the number of multiplications in one iteration of a loop."""
     return sum(
-        _PRODUCTS.get(line.split()[0], 0) * (2 if re.match(r"\tfmla\tv\d+\.8h", line) else 1)
+        _PRODUCTS.get(line.split()[0], 0) * (2 if re.match(r"\tfmla\sv\d+\.8h", line) else 1)
         for line in loop
     )
 

@@ -5,7 +5,10 @@
 namespace nnsl::cpu {
 namespace {
 
-constexpr size_t kHalfLanes = 8, kHalfRows = 6;
+constexpr size_t kHalfLanes = 8;
+// A 16-bit lane can come only from the first 16 registers. With more rows, GCC fills those with
+// sums, and copies an input before each multiplication.
+constexpr size_t kHalfRows = 4;
 // The rounding error of a float16 sum grows with its length. So after this many steps, it is added
 // to a float32 sum and starts again.
 constexpr size_t kStepsInHalves = 32;
