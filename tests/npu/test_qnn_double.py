@@ -45,6 +45,8 @@ def execute(run, sdk):
         )
         assert done.returncode == 0, done.stderr
         *calls, outcome = done.stdout.splitlines()
+        if outcome.startswith("setPowerConfig"):  # A slow exit gives the vote time to be withdrawn.
+            *calls, outcome = calls
         return calls, outcome, done.stderr
 
     return go

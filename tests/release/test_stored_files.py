@@ -6,6 +6,7 @@ write_files.py made them. Never write them again: users' disks hold files like t
 import hashlib
 import json
 import shutil
+import struct
 import sys
 from pathlib import Path, PurePosixPath
 
@@ -221,4 +222,8 @@ def test_the_service_answers_a_recorded_conversation_as_the_release_did(tmp_path
         length = int.from_bytes(answer[start : start + 4], "little")
         return answer[:start], answer[start + 4 + length :]
 
-    assert without_version_text(described) == without_version_text(recorded[0])
+    # The description ends with the numbers of cache files that the device asks for. The release's
+    # nnsl-cpu asked for one. Today's compiles faster than it could read that, and asks for none.
+    head, facts = without_version_text(recorded[0])
+    assert facts.endswith(struct.pack("<II", 1, 0))
+    assert without_version_text(described) == (head, facts[:-8] + struct.pack("<II", 0, 0))
