@@ -9,7 +9,8 @@ from checks import tflite_table
 
 pytest.importorskip("ai_edge_litert")
 
-from tests.support.tflite_cases import CASES
+from tests.support.tflite_cases import CASES, Case
+from tests.support.tflite_cases.layers import projected_byte_lstm
 
 
 @pytest.mark.parametrize("case", CASES, ids=[each.name for each in CASES])
@@ -22,6 +23,13 @@ def test_an_operator_gives_tflites_outputs(tmp_path, case):
     compiled = nnsl.load_tflite(path).compile("nnsl-ref")
     for inputs, outputs in zip(calls, expected, strict=True):
         case.check(compiled(*inputs), outputs)
+
+
+def test_a_hidden_state_before_a_projection_saturates_as_in_tflite(tmp_path):
+    test_an_operator_gives_tflites_outputs(tmp_path, Case(projected_byte_lstm(-60)))
+    (tmp_path / "one.tflite").write_bytes(Case(projected_byte_lstm(-128)).content)
+    with pytest.raises(nnsl.NnslError, match="zero point -128"):
+        nnsl.load_tflite(tmp_path / "one.tflite")
 
 
 def test_no_operator_is_without_a_case():

@@ -134,7 +134,14 @@ Values quantizedStep(const Context& node, const Value& x, const Value& output, c
     inputs.push_back(isGiven(node, kFirstNorm + gate) ? quantizationOf(gate).scales.at(0)
                                                       : 0x1p-12f);
   }
-  inputs.push_back(quantizationOf(4).zeroPoints.at(0));
+  // Before a projection, TFLite stores the hidden state around the negative of its zero point,
+  // which decides where it saturates.
+  const int64_t zeroPoint = quantizationOf(4).zeroPoints.at(0);
+  const bool projects = isGiven(node, kProjection);
+  NNSL_REQUIRE(
+      !projects || zeroPoint > INT8_MIN,
+      "has a projection, and its hidden state's zero point -128 has no negative in 8 bits");
+  inputs.push_back(projects ? -zeroPoint : zeroPoint);
   inputs.push_back(quantizationOf(4).scales.at(0));
   return node.builder.add(Op::QUANTIZED_LSTM, inputs, {output.type, cell.type, output.type});
 }

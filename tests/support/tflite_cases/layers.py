@@ -59,6 +59,15 @@ def _byte_lstm(name, data, options, normalizes):
     return name, inputs, [bytes_of(**hidden)], options, intermediates
 
 
+def projected_byte_lstm(zero_point):
+    """Its hidden state saturates, at values that this zero point decides."""
+    options = "LSTM", {"fusedActivationFunction": 4}
+    name, inputs, outputs, _, intermediates = _byte_lstm("LSTM", bytes_of(2, 3), options, False)
+    inputs[16] = constant(np.eye(4) * 127, "int8", scale=2**-6)
+    intermediates[4] = Tensor((0,), "int8", 2**-10, zero_point=zero_point)
+    return name, inputs, outputs, options, intermediates
+
+
 def _byte_svdf():
     times = constant(draw.integers(-9999, 9999, (4, 5)), "int16", scale=2**-14)
     memory = Tensor((2, 20), "int16", 2**-11, is_state=True)
