@@ -24,9 +24,12 @@ def bringup(run_nnsl, tmp_path):
 def test_the_whole_job_is_green_and_leaves_no_board(bringup, tmp_path):
     done, report = bringup()
     count = len(report["tests"])
+    # nnsl-cpu asks for no cache, so the tests of one are skipped, and no others.
+    skipped = [each["name"] for each in report["tests"] if each["outcome"] != "passed"]
+    assert all("Caching" in name for name in skipped)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (
         0,
-        f"{count} passed, 0 failed, 0 skipped",
+        f"{count - len(skipped)} passed, 0 failed, {len(skipped)} skipped",
     )
     assert count > 2000 and report["green"]
     facts = report["facts"]

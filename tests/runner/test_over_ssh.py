@@ -49,6 +49,8 @@ def test_a_crash_is_no_lost_link_and_a_reboot_is_waited_out(linux, run_tests):
     linux.write(
         "/run/kernel.log", "[    0.100000] long ago\n[99999999.5] galcore: GPU hang\n more\n"
     )
+    # A reboot that returned at once would let the test end before the board has gone down.
+    linux.add_command("reboot", "kill -USR1 1; exec sleep 60")
     run = run_tests([linux], "Unruly.Segfaults:Unruly.Last:OnBoard.Reboots:OnBoard.Last")
     assert outcomes(run) == {
         "Unruly.Segfaults": "crashed",

@@ -30,7 +30,7 @@ def negation():
 
 
 def test_the_whole_suite_passes_over_binder_and_leaks_nothing(start_service, conformance):
-    service = start_service()
+    service = start_service(device="nnsl-ref")  # nnsl-cpu would skip the tests of a cache.
     idle = len(open_descriptors(service))
     done = conformance(library=binary_path("client"), device="cpu")
     assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]

@@ -46,7 +46,8 @@ def negate(service, folder):
 
 
 def test_the_whole_suite_passes_through_the_socket(service, conformance):
-    done = conformance(library=binary_path("client"))
+    # nnsl-cpu would skip the tests of a cache.
+    done = conformance(library=binary_path("client"), device="oracle")
     assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
 
 
