@@ -301,3 +301,12 @@ def test_an_npu_takes_empty_tensors_from_the_cpu(htp, kept):
     assert doubled.tolist() == pytest.approx([1] * kept, rel=1e-3)
     assert joined.tolist() == pytest.approx([*[1] * kept, 7, *[1] * kept], rel=1e-3)
     assert rank == 1
+
+
+@pytest.mark.parametrize("fixture", ["npu", "htp"])
+def test_the_softmax_of_one_element_is_exactly_one(request, fixture):
+    model = Model()
+    x = model.input(TensorType.of("float16", [3, 1]))
+    model.outputs = [model.apply("SOFTMAX", x, np.float16(6.7), output=x.type)]
+    (ones,) = model.compile(request.getfixturevalue(fixture))([[-1.5], [0], [0.7]])
+    assert ones.tolist() == [[1]] * 3

@@ -19,6 +19,12 @@ TensorRef exponents(TensorRef x, uint32_t axis, float beta) {
 Result<void> softmax(const LoweringContext& context) {
   NNSL_ASSIGN(const Softmax op, decodeSoftmax(context));
   const TensorRef input = context.read(0);
+  // The softmax of a single element is exactly 1. A driver's approximate division falls just short
+  // of that, which a comparison or a FLOOR after it would notice.
+  if (input.shape()[op.axis] == 1 && types::kFloat.contains(input.type())) {
+    context.write(asFloat(input) * 0.0f + 1.0f);
+    return {};
+  }
   context.write(context.graph.firstAccepted(
       [&] {
         return alongLastAxis(input, op.axis, [&](TensorRef lines) {
