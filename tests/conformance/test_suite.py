@@ -24,9 +24,10 @@ def test_the_table_of_operations_is_current():
     assert operation_table.PAGE.read_text() == operation_table.render()
 
 
-@pytest.mark.parametrize("device", ["nnsl-cpu", "nnsl-ref"])
-def test_the_built_in_suite_passes_with_no_skip(conformance, device):
-    done = conformance(device=device)
+# nnsl-cpu asks for no cache, and so would skip the tests of one.
+@pytest.mark.parametrize(("device", "filter"), [("nnsl-cpu", "-*Caching*"), ("nnsl-ref", "*")])
+def test_the_built_in_suite_passes_with_no_skip(conformance, device, filter):
+    done = conformance(f"--gtest_filter={filter}", device=device)
     assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
 
 

@@ -205,7 +205,7 @@ def test_the_cache_is_found_again_and_not_by_other_weights(write, run, tmp_path)
         )
         np.savez(tmp_path / "in.npz", np.zeros(3, "f"))
         files = path, tmp_path / "in.npz", tmp_path / "out.npz"
-        options = binary_path("delegate"), "device=nnsl-cpu", f"cache_dir={tmp_path}/new/cache"
+        options = binary_path("delegate"), "device=nnsl-ref", f"cache_dir={tmp_path}/new/cache"
         trace = tmp_path / "trace"
         client = sys.executable, PROJECT / "checks/delegate_client.py"
         done = run(*client, *files, "--delegate", *options, NNSL_TRACE=trace)

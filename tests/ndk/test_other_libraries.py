@@ -107,9 +107,11 @@ def test_a_library_that_does_not_load_leaves_no_device_to_hide_it(open_runtime, 
 
 
 def test_the_order_of_the_named_devices_changes_nothing(runtime, traced, tmp_path):
-    for devices in ((0, 1), (1, 0)):
+    # nnsl-cpu, the first device, asks for no cache.
+    pair = [runtime.device_names().index(name) for name in ("nnsl-ref", "nnapi-reference")]
+    for devices in (pair, pair[::-1]):
         compilation = runtime.unfinished_compilation(devices=devices)
         runtime.must.Compilation_setCaching(compilation, bytes(tmp_path), bytes(32))
         runtime.must.Compilation_finish(compilation)
     seen = [(each["device"], each["cache"]) for each in traced("compilation")]
-    assert seen == [("nnsl-cpu", "miss"), ("nnsl-cpu", "hit")]
+    assert seen == [("nnapi-reference", "miss"), ("nnapi-reference", "hit")]

@@ -64,7 +64,7 @@ extern "C" const Table* ANeuralNetworks_getSLDriverImpl() {
   }
   real = *reinterpret_cast<EntryPoint*>(
       dlsym(dlopen("$ORIGIN/libnnsl.so", RTLD_NOW), kEntryPointName))();
-  real.getDevice(0, &cpu);
+  real.getDevice(1, &cpu);  // This is nnsl-ref, which asks for a cache as a vendor's device does.
   readTraceSetting();
   for (int index = 0; index < 2; ++index) {
     if (values[index]) setenv(hidden[index], values[index], 1);

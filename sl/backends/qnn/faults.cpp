@@ -304,7 +304,7 @@ bool isUnreliableGather(const NodeInGraph& at) {
   if (!at.reads(kFloat))
     return hasOuterAxes && shape.count(axis + 1, shape.rank()) == 1 && at.in(1).count() > 256;
   if (axis + 1 < shape.rank()) return hasOuterAxes && !at.in(1).data;
-  return at.follows(Kind::Transpose) && std::count(shape.begin(), shape.end(), 1u) > 1;
+  return at.follows(Kind::Transpose);
 }
 
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
