@@ -92,5 +92,7 @@ def test_a_truncated_file_of_cases_is_refused(import_and_run, conformance, tmp_p
 
 def test_every_group_passes_on_the_shared_vectors(run_nnsl, conformance, test_data, tmp_path):
     assert run_nnsl("vectors", "import", test_data / "vectors", "-o", tmp_path).returncode == 0
-    done = conformance("--cases", tmp_path)
-    assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
+    # nnsl-cpu asks for no cache, so the tests of one run on nnsl-ref.
+    for device, filter in (("nnsl-cpu", "-*Caching*"), ("nnsl-ref", "*Caching*")):
+        done = conformance("--cases", tmp_path, f"--gtest_filter={filter}", device=device)
+        assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-2000:]
