@@ -53,6 +53,12 @@ _BAD_INPUT_STATUS = 2
 _KILLED_BY_SIGNAL = 128  # Added to the signal's number, as in a shell.
 # The probe limits its own time with alarm(2).
 HUNG_STATUS = _KILLED_BY_SIGNAL + signal.SIGALRM
+# This much later it is given up from here, in case the library has blocked that alarm.
+GRACE_SECONDS = 30
+# How much of a long-running probe's output is kept, to say how it ended.
+KEPT_OUTPUT_BYTES = 4096
+# What to tell a user whose probe lacks a verb.
+TOO_OLD = "the board's nnsl-probe is too old: deploy again, or pass --bundle"
 
 
 @dataclass(frozen=True)

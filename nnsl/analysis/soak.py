@@ -9,7 +9,16 @@ from dataclasses import dataclass, field
 from devboard import CommandResult
 from devboard.errors import BoardLostError, BoardTimeoutError
 from nnsl.analysis.answers import Answer, split_answers
-from nnsl.analysis.probe import HUNG_STATUS, Place, Probe, as_case, open_probe
+from nnsl.analysis.probe import (
+    GRACE_SECONDS,
+    HUNG_STATUS,
+    KEPT_OUTPUT_BYTES,
+    TOO_OLD,
+    Place,
+    Probe,
+    as_case,
+    open_probe,
+)
 from nnsl.core.cases import encode_cases
 from nnsl.core.model import Array, Model
 from nnsl.errors import InputError, SetupError
@@ -19,9 +28,6 @@ DEFAULT_MAX_GROWTH = 16.0  # MB
 
 _WINDOWS = 200
 _WINDOW_LINE = re.compile(rb"nnsl-probe: window((?: \d+){8})")
-# The probe limits its own time. This much later it is given up, in case its alarm is blocked.
-_GRACE_SECONDS = 30
-_KEPT_OUTPUT_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -136,9 +142,7 @@ def soak(
             if not isinstance(answer, Answer):
                 raise probe.error_at_start(done, device)
             if "there is no verb" in answer.failure:
-                raise SetupError(
-                    "the board's nnsl-probe is too old: deploy again, or pass --bundle"
-                )
+                raise SetupError(TOO_OLD)
             raise answer.error()
     except (BoardLostError, KeyboardInterrupt) as error:
         if not windows:
@@ -158,10 +162,10 @@ def _watch(
     with probe.transport.stream(arguments, env=probe.environment) as command:
         while command.status is None:
             try:
-                output = command.read(window + 2 * probe.seconds + _GRACE_SECONDS)
+                output = command.read(window + 2 * probe.seconds + GRACE_SECONDS)
             except BoardTimeoutError:
                 return CommandResult(HUNG_STATUS, b"", b"")
-            *lines, unfinished = (unfinished[-_KEPT_OUTPUT_BYTES:] + output).split(b"\n")
+            *lines, unfinished = (unfinished[-KEPT_OUTPUT_BYTES:] + output).split(b"\n")
             for line in filter(None, lines):
                 if found := _WINDOW_LINE.fullmatch(line):
                     add(_window(*map(int, found[1].split())))

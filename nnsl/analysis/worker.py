@@ -15,16 +15,20 @@ from devboard import CommandResult
 from devboard.command import RunningCommand
 from devboard.errors import BoardTimeoutError
 from nnsl.analysis.answers import Answer, read_refusals, read_run, split_answers
-from nnsl.analysis.probe import HUNG_STATUS, Job, Probe, as_case
+from nnsl.analysis.probe import (
+    GRACE_SECONDS,
+    HUNG_STATUS,
+    KEPT_OUTPUT_BYTES,
+    TOO_OLD,
+    Job,
+    Probe,
+    as_case,
+)
 from nnsl.core.cases import encode_cases
 from nnsl.core.model import Array, Model
 from nnsl.errors import SetupError
 
 _READY, _ANSWERED = b"nnsl-probe: ready\n", b"nnsl-probe: answered\n"
-# The probe limits its own time. This much later it is stopped from here, in case the library has
-# blocked the probe's alarm.
-_GRACE_SECONDS = 30
-_KEPT_OUTPUT_BYTES = 4096
 
 
 class Worker:
@@ -116,7 +120,7 @@ class Worker:
         done = self._ending(command)
         # A probe that has no such verb looks for the cases at once.
         if self._cases in done.message:
-            raise SetupError("the board's nnsl-probe is too old: deploy again, or pass --bundle")
+            raise SetupError(TOO_OLD)
         raise probe.error_at_start(done, self._device)
 
     def _count(self, command: RunningCommand, line: bytes, wanted: int) -> int:
@@ -124,11 +128,11 @@ class Worker:
         seen = 0
         while seen < wanted and command.status is None:
             try:
-                self._output += command.read(self._probe.seconds + _GRACE_SECONDS)
+                self._output += command.read(self._probe.seconds + GRACE_SECONDS)
             except BoardTimeoutError:
                 break
             *before, rest = self._output.split(line)
-            seen, self._output = seen + len(before), rest[-_KEPT_OUTPUT_BYTES:]
+            seen, self._output = seen + len(before), rest[-KEPT_OUTPUT_BYTES:]
         return seen
 
     def _ending(self, command: RunningCommand) -> CommandResult:
