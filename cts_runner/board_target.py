@@ -18,42 +18,54 @@ from vintf import nnapi_instance
 
 _RESTART_SECONDS = 60
 
+# A board whose cable is pulled does not learn of it, so the binary runs on. It would write into the
+# next one's output, as would a child that outlives it. So this kills every process that has the
+# file $1 as its output, or that holds the file $2 open as descriptor 9. Each run's shell and binary
+# hold that, so those of an earlier run, with another output, are found too. A process that is stuck
+# in the kernel is not waited for long: once killed, it can begin no other write.
+_END_STRAYS = """
+file=$1 mark=$2; shift 2
+end_strays() {
+  tries=0
+  while strays=; [ $((tries += 1)) -le 40 ]; do
+    for process in /proc/[0-9]*; do
+      [ "$process/fd/9" -ef "$mark" ] || { [ "$process/fd/1" -ef "$file" ] && [ -f "$file" ]; } &&
+        [ "$process" != "/proc/$$" ] && strays="$strays ${process#/proc/}"
+    done
+    [ -n "$strays" ] || break
+    kill -KILL $strays 2>/dev/null
+    [ $tries = 1 ] || sleep 0.05
+  done
+}
+end_strays
+"""
 # The binary appends its output to the file that the library appends its trace to. That puts the two
 # in one order, and keeps what a broken connection misses. The file may grow to 2 GiB.
 # A subshell follows the file. It ends only between two reads, so no output comes twice or is lost.
-_RUN = """
-file=$1 flags=$2; shift 2
-touch "$flags" && : >"$file" && exec 3<"$file" 2>/dev/null || exit 126
+_RUN = f"""{_END_STRAYS}
+flags=$1; shift
+[ -f "$mark" ] || : >"$mark"
+touch "$flags" && : >"$file" && exec 3<"$file" 9<"$mark" 2>/dev/null || exit 126
 ulimit -f 4194303
-cd "${1%/*}"
-"$@" "--gtest_flagfile=$flags" >>"$file" 2>&1 </dev/null 3<&- &
+cd "${{1%/*}}"
+trap 'end_strays; exit' HUP TERM PIPE
+"$@" "--gtest_flagfile=$flags" >>"$file" 2>&1 </dev/null 3<&- 9<"$mark" &
 test=$!
 (trap exit TERM; while kill -0 $test && cat <&3; do sleep 0.1 >/dev/null & wait $!; done) &
 follower=$!
-trap 'kill -KILL $test $follower; exit' HUP PIPE
 wait $test
 status=$?
 kill $follower; wait $follower
 cat <&3
 exit $status
 """
-# A board whose cable is pulled does not learn of it, so the binary runs on, and would write into
-# the next one's output. The file $1 names the shell that runs it, and a hang-up makes that end it.
-# A shell that stays is past the binary's end, and only stuck on writing to the dead link.
-_END_STRAY = """
-is_stray() { [ "$id" != $$ ] && grep -q -F -e "$1" "/proc/$id/cmdline"; }
-if [ -f "$1" ] && read -r id <"$1" && is_stray "$1" && kill -HUP "$id"; then
-  tries=0
-  while is_stray "$1"; do [ $((tries += 1)) -lt 40 ] || kill -KILL "$id"; sleep 0.05; done
-fi 2>/dev/null
-"""
-_RUN_ON_LINUX = f'{_END_STRAY}echo $$ >"$1"; shift{ALLOW_CORES}{_RUN}'
+_UNREAD = f'{_END_STRAYS}tail -c "+$1" "$file"'
 # Prints the list of tests that gtest has written to the file $1, or else the one that it printed.
 _LIST = """
 file=$1; shift
 rm -f "$file"
 "$@" >"$file.txt" &
-trap 'kill -KILL $!; exit' HUP
+trap 'kill -KILL $!; exit' HUP TERM
 wait $!
 status=$?
 cat "$file" 2>/dev/null || cat "$file.txt"
@@ -93,7 +105,7 @@ class BoardTarget(Target):
         # Each run has files of its own, so that what is left of another can never mix with it.
         self._files = self._board.paths.run / f"gtest-{secrets.token_hex(6)}"
         self._flags = f"{self._files}.flags"
-        self._shell_record = self._board.paths.run / "test-process"
+        self._mark = self._board.paths.run / "held-by-tests"
         deployed = None if direct else Service.deployed_on(self._board)
         may_use_hal = self._board.is_android and not direct
         self.service = None if own_drivers else deployed
@@ -134,9 +146,9 @@ class BoardTarget(Target):
         """Start the binary, and follow the file that holds its output and the trace."""
         self._journal.check_lease()
         self._write_flags(flags)
-        is_android = self._board.is_android
-        script = [_RUN, "sh"] if is_android else [_RUN_ON_LINUX, "sh", str(self._shell_record)]
-        command = ["sh", "-c", *script, self._trace, self._flags, *self._command]
+        script = _RUN if self._board.is_android else ALLOW_CORES + _RUN
+        files = self._trace, str(self._mark), self._flags
+        command = ["sh", "-c", script, "sh", *files, *self._command]
         return self._board.stream(command, env=self._environment)
 
     def service_is_up(self) -> bool:
@@ -181,9 +193,8 @@ class BoardTarget(Target):
     def unread_output(self, offset: int) -> bytes:
         """Return the output from `offset` on, which the board has kept in its file."""
         self._journal.check_lease()
-        if not self._board.is_android:
-            self._board.script(_END_STRAY, self._shell_record)
-        return self._board.run(["tail", "-c", f"+{offset + 1}", self._trace], check=False).stdout
+        arguments = self._trace, self._mark, str(offset + 1)
+        return self._board.script(_UNREAD, *arguments, check=False).stdout
 
     def recover(self) -> None:
         """Restore root and the properties, restart our service, and wait for the vendor's."""

@@ -33,7 +33,7 @@ done
 """
 # The shell user must be able to carry on with a journal that root has begun.
 _MAKE_FOLDER = """
-trap "" HUP
+trap "" HUP TERM
 [ -d "$1" ] || mkdir -m 755 "$1" || exit
 case $1 in /data/local/tmp/nnsl-journal) chown shell:shell "$1" 2>/dev/null ;; esac
 exit 0
@@ -41,7 +41,7 @@ exit 0
 # The arguments are pairs of a hash and a name, with the journal last, so that no power cut leaves a
 # journal without its backups. Each file has been pushed as HASH.new.
 _COMMIT = """
-trap "" HUP
+trap "" HUP TERM
 flush() { fsync "$@" 2>/dev/null || sync "$@"; }
 cd "$1" && shift || exit
 while [ $# != 0 ]; do
@@ -52,7 +52,7 @@ done
 flush . ..
 """
 _ERASE = """
-trap "" HUP
+trap "" HUP TERM
 rm -f "$1/journal.json" && rm -rf "$1" || exit
 fsync "${1%/*}" 2>/dev/null || sync "${1%/*}"
 """

@@ -64,7 +64,7 @@ flush "$folder"
 """
 # A Linux board may lose its power at any time, and the file then has its old content or its new.
 _COMMIT_ON_LINUX = """
-trap "" HUP
+trap "" HUP TERM
 staged=$1 target=$2 hash=$3 mode=$4
 [ "$(sha256sum <"$staged" | cut -c 1-64)" = "$hash" ] || { rm -f "$staged"; exit 9; }
 [ ! -d "$target" ] || [ -L "$target" ] || { rm -f "$staged"; echo "it is a folder"; exit 1; }

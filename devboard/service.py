@@ -36,8 +36,9 @@ _INIT_DELAY_SECONDS = 8
 _HAL_PROCESSES = ["pgrep", "-f", f"^{Mode.HAL.service} .*--mode hal"]
 
 # The shell waits until its child has left the session, or adbd's hang-up would end that too.
+# SIGTERM, which a lost ssh link brings, is caught: the service would inherit an ignored signal.
 _START = """
-trap "" HUP
+trap "" HUP; trap : TERM
 record=$1 log=$2 trace=$3 prepare=$4; shift 4
 mkdir -p "${record%/*}" && rm -f "$record" && : >"$trace" && touch "$log" || exit
 eval "$prepare"

@@ -28,10 +28,11 @@ __all__ = ["SSH_SCHEME", "SshAddress", "SshTransport", "close_connections"]
 _log = logging.getLogger(__name__)
 
 # Without a terminal, an ssh server sends no signal when a session ends. So a watcher waits for the
-# end of standard input, and then hangs up on the command as adbd does.
+# end of standard input, and then ends the command. It sends SIGTERM where adbd sends SIGHUP: under
+# a dropbear that was started with nohup every process ignores SIGHUP, and no shell can undo that.
 _WATCHED = (
     "exec 3<&0; ({line}) </dev/null 3<&- {redirection} & job=$!; "
-    "{{ read -r _ <&3; kill -HUP $job; }} >/dev/null 2>&1 & watcher=$!; "
+    "{{ read -r _ <&3; kill -TERM $job; }} >/dev/null 2>&1 & watcher=$!; "
     "wait $job 2>/dev/null; status=$?; kill $watcher 2>/dev/null; (exit $status)"
 )
 # Like adbd, it unlinks the old file first, which a program may be running.
@@ -77,7 +78,7 @@ class SshTransport(Transport):
         cwd: BoardPath | None = None,
         merge_output: bool = False,
     ) -> RunningCommand:
-        """Start a command as the user who logs in. Closing it sends it SIGHUP."""
+        """Start a command as the user who logs in. Closing it sends it SIGTERM."""
         line = command_line(arguments, env, cwd)
         body = _WATCHED.format(line=line, redirection="2>&1" if merge_output else "")
         return self._open(body, str(arguments[0]), line)

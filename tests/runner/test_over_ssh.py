@@ -45,6 +45,10 @@ def kinds(run):
     return [each.kind.value for each in run.events]
 
 
+def is_running(linux):
+    return "unruly" in linux.board.script("cat /proc/[0-9]*/comm", check=False).text
+
+
 def test_a_crash_is_no_lost_link_and_a_reboot_is_waited_out(linux, run_tests):
     linux.write(
         "/run/kernel.log", "[    0.100000] long ago\n[99999999.5] galcore: GPU hang\n more\n"
@@ -72,7 +76,42 @@ def test_a_cut_link_blames_no_test(linux, run_tests, board_notices):
     run = run_tests([linux], "Many*", AfterResult(cut))
     assert [each.outcome for each in run.results] == [Outcome.PASSED] * 60
     assert kinds(run) == ["lost its connection"] and not run.problems
-    assert "unruly" not in linux.board.script("cat /proc/[0-9]*/comm", check=False).text
+    assert not is_running(linux)
+
+
+def test_a_binary_that_outlives_the_link_is_ended_with_its_children(linux, run_tests):
+    def cut():
+        wait_until((linux.root / "var/tmp/waiting").exists)
+        linux.cable.cut(board_notices=False)
+        linux.cable.mend()
+
+    run = run_tests([linux], "Stray.*", AfterResult(cut))
+    assert [(each.outcome, each.output) for each in run.results] == [(Outcome.PASSED, "")] * 2
+    assert not is_running(linux)
+
+
+def test_a_binary_that_an_earlier_run_has_lost_is_ended(start_linux, run_tests):
+    linux = start_linux()
+
+    def cut():
+        wait_until((linux.root / "var/tmp/waiting").exists)
+        linux.cable.cut(board_notices=False)
+
+    run_tests([linux], "Unruly.Last:OnBoard.WaitsOnce", AfterResult(cut), recovery_seconds=0)
+    linux.cable.mend()
+    assert is_running(linux)
+    assert outcomes(run_tests([linux], "Unruly.Last")) == {"Unruly.Last": "passed"}
+    assert not is_running(linux)
+
+
+def test_a_run_that_is_broken_off_ends_its_binary(linux, run_tests):
+    def break_off():
+        wait_until((linux.root / "var/tmp/waiting").exists)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_tests([linux], "Stray.*", AfterResult(break_off))
+    wait_until(lambda: not is_running(linux))
 
 
 def test_a_board_that_hangs_is_power_cycled(start_linux, run_tests, tmp_path):

@@ -52,7 +52,9 @@ def _init(root, server):
     Path("/run/hung").unlink(missing_ok=True)
     if not os.fork():
         os.setsid()
-        for number in (signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
+        # The server starts as under nohup. Unlike OpenSSH, dropbear passes that on to each command.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         os.execve(server[0], server, {})
     while True:

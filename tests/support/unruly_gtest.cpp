@@ -83,6 +83,23 @@ TEST(OnBoard, WaitsOnce) {
 }
 TEST(OnBoard, Last) {}
 
+// The first time, this never ends, and nor does a child of its that has only the standard files.
+// Both print all the while. The second time it is silent, for long enough to hear either of them.
+TEST(Stray, First) {}
+TEST(Stray, PrintsForEverOnce) {
+  if (!isFirstTime("began")) {
+    usleep(200000);
+    return;
+  }
+  std::signal(SIGHUP, SIG_IGN);
+  std::signal(SIGTERM, SIG_IGN);
+  if (fork() == 0) {
+    for (int descriptor = 3; descriptor < 64; ++descriptor) close(descriptor);
+    isFirstTime("waiting");
+  }
+  for (;; usleep(10000)) printFlushed("a stray's line\n");
+}
+
 struct Waiting : testing::TestWithParam<int> {};
 TEST_P(Waiting, Sleeps) { usleep(50000); }
 INSTANTIATE_TEST_SUITE_P(Many, Waiting, testing::Range(0, 60));
