@@ -25,6 +25,8 @@ _SHOWN_DIGITS = 12
 
 def printable(text: str) -> str:
     """Return text with its control characters, other than tab and newline, spelled out."""
+    if text.isprintable():  # Most text is, and this is several times as fast as the search.
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -39,7 +41,7 @@ class Outcome(StrEnum):
     TIMED_OUT = "timed out"
     NOT_RUN = "not run"
 
-    @property
+    @cached_property
     def tally(self) -> str:
         """The count of a summary that it goes into: `passed`, `failed` or `skipped`."""
         return _TALLIES.get(self, "failed")
@@ -98,8 +100,16 @@ class TestResult:
 
     def as_record(self) -> dict[str, Any]:
         """Return it as it is stored in JSON, without the optional fields that are empty."""
-        always = {name: getattr(self, name) for name in ("name", "outcome", "seconds", "output")}
-        return always | {name: value for name in _OPTIONAL if (value := getattr(self, name))}
+        record = {
+            "name": self.name,
+            "outcome": self.outcome,
+            "seconds": self.seconds,
+            "output": self.output,
+        }
+        for name in _OPTIONAL:
+            if value := getattr(self, name):
+                record[name] = value
+        return record
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -208,14 +218,18 @@ class Run:
         - All shards are there, since `cts_runner.shards.merged` makes a missing one a problem.
         - At least one test was not skipped.
         """
-        return not self.all_problems and not any(result.is_red for result in self.results)
+        return not self.all_problems and not self._has_red_result
+
+    @cached_property
+    def _has_red_result(self) -> bool:
+        return any(result.is_red for result in self.results)
 
     @property
     def summary(self) -> str:
         """The line `N passed, N failed, N skipped`."""
         return ", ".join(f"{count} {tally}" for tally, count in self.counts.items())
 
-    @property
+    @cached_property
     def devices(self) -> dict[str, int]:
         """The number of passed tests for each device, with the most frequent first."""
         passed = (each for each in self.results if each.outcome is Outcome.PASSED)

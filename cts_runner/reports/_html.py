@@ -3,12 +3,15 @@
 import functools
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import jinja2
 from markupsafe import Markup
 
 from cts_runner.reports import wording
 from devboard.storage import replacing
+
+if TYPE_CHECKING:
+    import jinja2
 
 # A longer word does not fit on a phone's screen.
 _LONG_WORD = 28
@@ -31,7 +34,9 @@ def compile_templates() -> None:
 
 
 @functools.cache
-def _pages() -> jinja2.Environment:
+def _pages() -> "jinja2.Environment":
+    import jinja2  # It is slow to import, and a run of tests does that while it waits for them.
+
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("cts_runner.reports"),
         autoescape=True,

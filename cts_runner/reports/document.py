@@ -12,6 +12,8 @@ from devboard.storage import replacing
 RESULTS_VERSION = 2
 
 _MAX_CAUSE = 300
+# Setting up the encoder takes longer than encoding a test that has passed.
+_TESTS_AT_ONCE = 200
 
 
 def summary_document(run: Run) -> dict[str, Any]:
@@ -34,10 +36,11 @@ def write_document(run: Run, path: Path) -> None:
     with replacing(path) as file:
         summary = json.dumps(summary_document(run), indent=1).removesuffix("\n}")
         file.write(f'{summary},\n "tests": ['.encode())
-        separator = ""
-        for result in run.results:
-            file.write(f"{separator}\n  {json.dumps(result.as_record())}".encode())
-            separator = ","
+        for first in range(0, len(run.results), _TESTS_AT_ONCE):
+            records = [each.as_record() for each in run.results[first : first + _TESTS_AT_ONCE]]
+            # Within a string a quote is escaped, so this text occurs only between two records.
+            lines = json.dumps(records)[1:-1].replace('}, {"name"', '},\n  {"name"')
+            file.write(f"{',' if first else ''}\n  {lines}".encode())
         file.write(b"\n ]\n}\n")
 
 

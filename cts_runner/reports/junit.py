@@ -1,11 +1,12 @@
 """JUnit XML, in which a test fails exactly if it makes the run fail."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from lxml import etree
 
 from cts_runner.reports.xml import attributes, by_suite, element
-from cts_runner.results import Outcome, Run, TestResult
+from cts_runner.results import Outcome, Run, TestResult, printable
 from devboard.storage import replacing
 
 
@@ -34,7 +35,11 @@ def write_junit(run: Run, path: Path) -> None:
                 with out.element("testsuite", attributes(totals)):
                     out.write(facts, "\n")
                     for result, tag in zip(results, tags, strict=True):
-                        out.write(_case(result, tag), "\n")
+                        suite, _, test = printable(result.name).partition(".")
+                        case = {"classname": suite, "name": test, "time": f"{result.seconds:.3f}"}
+                        with out.element("testcase", case):
+                            out.write(*_details(result, tag))
+                        out.write("\n")
 
 
 def _tag(result: TestResult) -> str | None:
@@ -43,12 +48,9 @@ def _tag(result: TestResult) -> str | None:
     return None if result.outcome is Outcome.PASSED else "skipped"
 
 
-def _case(result: TestResult, tag: str | None) -> etree._Element:
-    suite, _, name = result.name.partition(".")
-    case = element("testcase", classname=suite, name=name, time=f"{result.seconds:.3f}")
+def _details(result: TestResult, tag: str | None) -> Iterator[etree._Element]:
     if tag:
         message = f"{result.outcome}, {result.verdict}" if result.verdict else result.outcome
-        case.append(element(tag, result.output, message=message))
+        yield element(tag, result.output, message=message)
     if evidence := f"{result.logcat}\n{result.tombstone}".strip():
-        case.append(element("system-err", evidence))
-    return case
+        yield element("system-err", evidence)

@@ -67,6 +67,7 @@ class _Rows:
         self, run: Run, breakdown: Breakdown, causes: Sequence[CauseGroup], since: Changes | None
     ) -> None:
         self.texts: dict[str, int] = {"": 0}
+        self._numbers: dict[tuple[str, ...], list[int]] = {}
         self._run, self._kinds, self._room = run, breakdown.kinds, _MAX_TEXT_IN_ALL
         self._changes = {each.name: each.kind for each in since.tests} if since else {}
         self._causes = {
@@ -83,7 +84,9 @@ class _Rows:
             yield chunk
 
     def _row(self, result: TestResult) -> list[object]:
-        verdict = "" if result.verdict in (None, Verdict.EXPECTED) else str(result.verdict)
+        verdict = (
+            str(result.verdict) if result.verdict and result.verdict is not Verdict.EXPECTED else ""
+        )
         shared = (
             result.outcome,
             *self._kinds.get(result.name, ("", "")),
@@ -94,7 +97,9 @@ class _Rows:
             verdict,
             self._changes.get(result.name, ""),
         )
-        numbers = [self.texts.setdefault(text, len(self.texts)) for text in shared]
+        if (numbers := self._numbers.get(shared)) is None:
+            numbers = [self.texts.setdefault(text, len(self.texts)) for text in shared]
+            self._numbers[shared] = numbers
         cause = self._causes.get(id(result), 0)
         return [printable(result.name), round(result.seconds, 3), cause, *numbers]
 

@@ -14,7 +14,7 @@ from cts_runner.causes import cause_of
 from cts_runner.errors import ResultsError
 from cts_runner.pairing import in_module
 from cts_runner.reports.xml import attributes, by_suite, element
-from cts_runner.results import Outcome, Run, TestResult
+from cts_runner.results import Outcome, Run, TestResult, printable
 from devboard.storage import replacing
 
 _OUTCOMES = {
@@ -94,16 +94,21 @@ def write_tradefed(run: Run, path: Path) -> None:
                 for name, results in by_suite(run.results).items():
                     with out.element("TestCase", attributes({"name": name})):
                         for result in results:
-                            out.write(_test(result), "\n")
+                            with out.element("Test", _test_attributes(result)):
+                                if result.outcome is not Outcome.PASSED:
+                                    out.write(_failure(result))
+                            out.write("\n")
 
 
-def _test(result: TestResult) -> etree._Element:
-    word = _RESULTS.get(result.outcome, "fail")
-    test = element("Test", result=word, name=result.name.partition(".")[2])
-    if result.outcome is not Outcome.PASSED:
-        test.append(element("Failure", message=f"{result.outcome}: {cause_of(result).sentence}"))
-        test[0].append(element("StackTrace", result.output))
-    return test
+def _test_attributes(result: TestResult) -> dict[str, str]:
+    name = printable(result.name.partition(".")[2])
+    return {"result": _RESULTS.get(result.outcome, "fail"), "name": name}
+
+
+def _failure(result: TestResult) -> etree._Element:
+    failure = element("Failure", message=f"{result.outcome}: {cause_of(result).sentence}")
+    failure.append(element("StackTrace", result.output))
+    return failure
 
 
 def read_tradefed(path: Path) -> Run:

@@ -85,9 +85,13 @@ class System(ABC):
             self._request_reboot()
         self._wait_until(lambda: self._completed_boot() not in ("", before), timeout, "reboot")
 
+    def has_booted(self) -> bool:
+        """Say whether the boot has completed. Unlike `wait_for_boot`, this asks only once."""
+        return bool(self._completed_boot())
+
     def wait_for_boot(self, timeout: float = BOOT_SECONDS) -> None:
         """Wait until the board answers and has booted. A lost link is connected again."""
-        self._wait_until(lambda: bool(self._completed_boot()), timeout, "finish booting")
+        self._wait_until(self.has_booted, timeout, "finish booting")
 
     @abstractmethod
     def _request_reboot(self) -> None:

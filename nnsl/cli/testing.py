@@ -1,5 +1,6 @@
 """`nnsl test`."""
 
+import importlib
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,6 @@ from devboard.bundle import Bundle
 from nnsl.cli import options
 from nnsl.cli.display import Display, finish
 from nnsl.cli.options import Option
-from nnsl.cli.reports import diff as diff  # Release 1f43a07 had these two here.
-from nnsl.cli.reports import report as report
 from nnsl.errors import InputError
 from nnsl.workflows.config import Selection, read_subset
 from nnsl.workflows.gtest_runs import TestJob, run_locally, run_on_boards
@@ -21,6 +20,13 @@ from nnsl.workflows.gtest_runs import TestJob, run_locally, run_on_boards
 commands = typer.Typer()
 
 Words = list[str] | None
+
+
+def __getattr__(name: str) -> object:
+    """Release 1f43a07 had `diff` and `report` here. `nnsl test` must not wait for their module."""
+    if name not in ("diff", "report"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("nnsl.cli.reports"), name)
 
 
 def selection_of(filter: str | None, subset: str | None) -> Selection:

@@ -65,9 +65,8 @@ def locked_board(
         _seconds("NNSL_LEASE_WAIT", LeaseTerms.wait, least=0),
     )
     board = find_board(name)
-    if booted:
-        if not terms.wait:
-            board.boot_id()  # A board that is absent fails here, and is not waited for.
+    # Unless the user wants to wait, a board that is absent fails at the first question.
+    if booted and (terms.wait or not board.system.has_booted()):
         board.wait_for_boot()
     with open_journal(board, journals_dir(), terms=terms, say=say) as journal:
         yield journal

@@ -7,10 +7,13 @@ baseline are checked, its boards answer, and its tests are listed.
 import os
 import secrets
 import shlex
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from cts_runner import NoTestsError, Outcome, ResultsError, Run, TestResult
@@ -20,6 +23,7 @@ from cts_runner.local_target import LocalTarget
 from cts_runner.progress_log import LOG_NAME, ProgressLog
 from cts_runner.proof import held_to_device
 from cts_runner.reports import REPORT_NAMES, compile_templates, write_reports
+from cts_runner.reports.breakdown import Classifier
 from cts_runner.results import joined_facts, unlike_boards
 from cts_runner.runner import run_tests, select_tests
 from cts_runner.shards import disagreement, shard_of
@@ -56,6 +60,7 @@ __all__ = [
 
 _EXCLUDED = "the baseline excludes it"
 _MAX_NAMED_LINES = 5
+_QUIET_START_SECONDS = 0.3
 
 # Each target's facts, by its name.
 _Places = Mapping[str, Mapping[str, str]]
@@ -150,14 +155,35 @@ def _run(job: TestJob, targets: Sequence[Target], places: _Places, progress: Pro
         progress.step(f"Note: the baseline names tests that do not exist: {named}{more}")
     prepare_folder(job.out, resume=job.resume)
     try:
-        with ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(compile_templates)
+        with _reports_prepared_meanwhile(log.names) as kinds:
             _run_remaining(job, targets, log, baseline, progress)
-        return _report(job, log.as_run(), baseline, every_test or (), progress)
+        return _report(job, log.as_run(), baseline, every_test or (), kinds, progress)
     except OSError as error:  # A full disk names no file by itself.
         if error.filename or not error.errno:
             raise
         raise OSError(error.errno, error.strerror, str(job.out)) from error
+
+
+@contextmanager
+def _reports_prepared_meanwhile(names: Sequence[str]) -> Iterator[Classifier]:
+    """Do what the reports need and no result affects, while the run waits for its tests.
+
+    That starts a moment later, because it would hold up the thread that starts the first batch.
+    """
+    kinds, is_over = cache(classify), threading.Event()
+
+    def prepare() -> None:
+        if not is_over.wait(_QUIET_START_SECONDS):
+            compile_templates()
+            for name in takewhile(lambda _: not is_over.is_set(), names):
+                kinds(name)
+
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(prepare)
+        try:
+            yield kinds
+        finally:
+            is_over.set()
 
 
 def _run_remaining(
@@ -192,7 +218,12 @@ def _run_remaining(
 
 
 def _report(
-    job: TestJob, run: Run, baseline: Baseline | None, every_test: Sequence[str], progress: Progress
+    job: TestJob,
+    run: Run,
+    baseline: Baseline | None,
+    every_test: Sequence[str],
+    kinds: Classifier,
+    progress: Progress,
 ) -> Run:
     """Update the baseline if the job says so, judge the run by it, and write the reports."""
     try:
@@ -204,7 +235,7 @@ def _report(
             baseline = updated
     finally:
         run = baseline.judge(run) if baseline else run
-        write_reports(run, job.out, classify)
+        write_reports(run, job.out, kinds)
     return run
 
 
