@@ -1,15 +1,31 @@
-"""The compilers that `nnsl build` can use for a board that runs Linux."""
+"""The compilers that `nnsl build` can use: Android's NDK, and those for a board that runs Linux."""
 
 import os
 import shlex
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from devboard.bundle import linux_abi
 from nnsl.errors import InputError
+from vintf.elf import read_elf
 
+MIN_API_LEVEL = 29
+ABIS = ("arm64-v8a", "armeabi-v7a", "x86_64", "x86")
+
+_NDK_TOOLCHAIN_FILE = "build/cmake/android.toolchain.cmake"
+# Qualcomm ships QNN's Android libraries for this ABI only.
+_QNN_ABI = "arm64-v8a"
+# What `uname -m` prints, by the machine that an ELF file names.
+_MACHINES = {
+    "EM_AARCH64": "aarch64",
+    "EM_ARM": "arm",
+    "EM_386": "i686",
+    "EM_RISCV": "riscv64",
+    "EM_X86_64": "x86_64",
+}
 # An SDK refuses to set itself up while LD_LIBRARY_PATH is set. What it prints is kept apart.
 _SOURCE_SDK = 'unset LD_LIBRARY_PATH; . "$1" >&2 && env -0'
 _SDK_TOOLCHAIN_FILE = "usr/share/cmake/OEToolchainConfig.cmake"
@@ -17,22 +33,112 @@ _SDK_TOOLCHAIN_FILE = "usr/share/cmake/OEToolchainConfig.cmake"
 
 @dataclass(frozen=True)
 class Setup:
-    """What CMake is given: a toolchain file, and the environment to run in."""
+    """What CMake is given: a toolchain file, the environment to run in, and further variables."""
 
     toolchain_file: Path
     environment: dict[str, str]
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 class Toolchain(ABC):
-    """A way to compile for a Linux board. Its `repr` names its build folder."""
+    """A way to compile for a board. What is wrong with one is an InputError."""
+
+    @property
+    @abstractmethod
+    def target(self) -> str:
+        """What it builds for, in words."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> tuple[str, str]:
+        """A name for its build folder, and text that tells it from all others of that name."""
+
+    def check(self, qnn_sdk: Path | None) -> None:
+        """Refuse settings that cannot work, before anything is written."""
+        return
 
     @abstractmethod
     def set_up(self, build_folder: Path) -> Setup:
-        """Check the toolchain, and get it ready. What is wrong with it is an InputError."""
+        """Get it ready."""
+
+    @abstractmethod
+    def platform_of(self, installed: Path, qnn_sdk: Path | None) -> tuple[str, int]:
+        """Return the ABI and the API level of the files that it has built. Linux has level 0."""
 
 
 @dataclass(frozen=True)
-class ToolchainFile(Toolchain):
+class Ndk(Toolchain):
+    """Android's NDK, for one ABI and the oldest API level to run on."""
+
+    path: Path
+    abi: str
+    api_level: int
+
+    @property
+    def target(self) -> str:
+        """The ABI and the API level."""
+        return f"{self.abi} at API level {self.api_level}"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """The ABI with the API level, and the NDK's real folder."""
+        return f"{self.abi}-{self.api_level}", str(self.path.resolve())
+
+    def check(self, qnn_sdk: Path | None) -> None:
+        """Check the folder, the ABI and the API level."""
+        if not (self.path / _NDK_TOOLCHAIN_FILE).is_file():
+            raise InputError(f"{self.path} is not an NDK: it has no {_NDK_TOOLCHAIN_FILE}")
+        if self.abi not in ABIS:
+            raise InputError(f"{self.abi} is not one of Android's ABIs: {', '.join(ABIS)}")
+        if self.api_level < MIN_API_LEVEL:
+            raise InputError(f"nnsl needs API level {MIN_API_LEVEL} or later")
+        if qnn_sdk and self.abi != _QNN_ABI:
+            raise InputError(f"QNN needs {_QNN_ABI}: build for {self.abi} without --qnn-sdk")
+
+    def set_up(self, build_folder: Path) -> Setup:
+        """Return the NDK's own toolchain file, with the variables that it reads."""
+        variables = {
+            "ANDROID_ABI": self.abi,
+            "ANDROID_PLATFORM": f"android-{self.api_level}",
+            "ANDROID_STL": "c++_static",
+        }
+        if self.abi != _QNN_ABI:
+            variables["QNN_SDK_ROOT"] = ""  # Otherwise CMake takes it from the environment.
+        return Setup((self.path / _NDK_TOOLCHAIN_FILE).absolute(), dict(os.environ), variables)
+
+    def platform_of(self, installed: Path, qnn_sdk: Path | None) -> tuple[str, int]:
+        """Return what was asked for."""
+        return self.abi, self.api_level
+
+
+class _LinuxToolchain(Toolchain):
+    """Only the files that such a toolchain has built show which machine it is for."""
+
+    @property
+    def target(self) -> str:
+        return "Linux"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return "linux", repr(self)
+
+    def platform_of(self, installed: Path, qnn_sdk: Path | None) -> tuple[str, int]:
+        def machine(path: Path) -> str:
+            return read_elf(path.read_bytes(), path.name).machine
+
+        built, qnn = machine(installed / "bin/nnsl-service"), installed / "lib/libQnnHtp.so"
+        if built not in _MACHINES:
+            raise InputError(f"the toolchain builds for {built}, which nnsl does not know")
+        if qnn_sdk and not (qnn.exists() and machine(qnn) == built):
+            raise InputError(
+                f"{qnn_sdk} has no libQnnHtp.so for {_MACHINES[built]} Linux; "
+                "`nnsl sdk install qnn-aarch64` fetches the one for aarch64"
+            )
+        return linux_abi(_MACHINES[built]), 0
+
+
+@dataclass(frozen=True)
+class ToolchainFile(_LinuxToolchain):
     """A toolchain file for CMake, such as Buildroot's."""
 
     path: Path
@@ -45,7 +151,7 @@ class ToolchainFile(Toolchain):
 
 
 @dataclass(frozen=True)
-class CrossCompiler(Toolchain):
+class CrossCompiler(_LinuxToolchain):
     """A C++ compiler, such as aarch64-linux-gnu-g++, perhaps with flags and a board's sysroot."""
 
     command: str
@@ -71,7 +177,7 @@ class CrossCompiler(Toolchain):
 
 
 @dataclass(frozen=True)
-class YoctoSdk(Toolchain):
+class YoctoSdk(_LinuxToolchain):
     """A Yocto SDK, given by its `environment-setup-*` script or by the folder that holds that."""
 
     path: Path
