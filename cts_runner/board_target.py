@@ -72,8 +72,11 @@ cat "$file" 2>/dev/null || cat "$file.txt"
 rm -f "$file" "$file.txt"
 exit $status
 """
-# Removes this run's files, and those that killed runs have left more than a day ago.
-_TIDY = 'rm -f "$1".*; find "${1%/*}" -name "gtest-*" -mtime +0 -exec rm -f {} +'
+# Removes this run's files, and those that killed runs have left more than a day ago. Without the
+# mark no later run could find a stray, so those are ended first.
+_TIDY = f"""{_END_STRAYS}
+rm -f "$1".* "$mark"; find "${{1%/*}}" -name "gtest-*" -mtime +0 -exec rm -f {{}} +
+"""
 # A later run as the shell user must be able to replace the files that root has made.
 _SHARE_WITH_SHELL = 'mkdir -p "${1%/*}" && touch "$1" && chown -R shell:shell "${1%/*}" "${2%/*}"'
 
@@ -218,8 +221,9 @@ class BoardTarget(Target):
         self._processes = self._service_processes()
 
     def remove_files(self) -> None:
-        """Delete the files that running the binary has made on the board."""
-        self._board.script(_TIDY, self._files, check=False)
+        """End what is left of the binary, and delete the files that running it has made."""
+        self._journal.check_lease()  # Otherwise the binary that runs may be another run's.
+        self._board.script(_TIDY, self._trace, self._mark, self._files, check=False)
 
     @property
     def other_instances(self) -> list[str]:

@@ -104,6 +104,22 @@ def test_a_binary_that_an_earlier_run_has_lost_is_ended(start_linux, run_tests):
     assert not is_running(linux)
 
 
+def test_a_run_that_has_given_a_board_up_tidies_it_if_it_is_back(start_linux, run_tests):
+    linux = start_linux()
+
+    def cut():
+        wait_until((linux.root / "var/tmp/waiting").exists)
+        linux.cable.cut(board_notices=False)
+
+    class MendsWhenGivenUp(AfterResult):
+        def step(self, text):
+            if text.startswith("Going on without"):
+                linux.cable.mend()
+
+    run_tests([linux], "Unruly.Last:OnBoard.WaitsOnce", MendsWhenGivenUp(cut), recovery_seconds=0)
+    assert not is_running(linux) and not list(linux.home.glob(".nnsl-run/*"))
+
+
 def test_a_run_that_is_broken_off_ends_its_binary(linux, run_tests):
     def break_off():
         wait_until((linux.root / "var/tmp/waiting").exists)
