@@ -12,11 +12,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from devboard.errors import AddressError, BoardError, BoardLostError
+from devboard.transports._ssh_shell import Shell
 
 SSH_SCHEME = "ssh://"
 
@@ -47,6 +50,7 @@ _TIME_LIMITS = {
 }
 # This leaves time to type a password, or to accept a host key.
 _LOGIN_SECONDS = 120
+_ENDING_SECONDS = 2
 _READY = "nnsl-is-connected"
 # The connection stays in the terminal's process group, where it can ask for a password. It must
 # ignore Ctrl-C there, since the clean-up after that needs it.
@@ -95,7 +99,7 @@ class SshAddress:
 
 
 class Login:
-    """An ssh master process, through which each command opens a session of its own.
+    """An ssh master process, through which the shells for commands are opened.
 
     Making one logs in, or raises BoardLostError. The master's own session only waits on a pipe from
     this process, so it ends with this process even if that is killed.
@@ -103,8 +107,10 @@ class Login:
 
     def __init__(self, program: Sequence[str], destination: Sequence[str], board_name: str) -> None:
         self._program, self._destination = program, destination
-        # Held by a session while it opens or ends. `Session` says why.
-        self.turn = threading.Lock()
+        # Held by a shell while it opens or ends. `Shell` says why.
+        self._turn = threading.Lock()
+        self._kept: Shell | None = None
+        self._keeping = threading.Lock()
         options = ["ControlMaster=yes", "ControlPersist=no", *self._time_limits(board_name)]
         is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
         self._folder = Path(tempfile.mkdtemp(prefix="nnsl-ssh-", dir=None if is_short else "/tmp"))
@@ -129,11 +135,30 @@ class Login:
         """Whether the link is not known to be lost."""
         return self._master.poll() is None and (self._folder / "control").exists()
 
-    def session_command(self, remote_command: str, *, may_log_in: bool = False) -> list[str]:
-        """Return the command line of a session. Only with `may_log_in` can it log in by itself."""
+    def allow_to_end(self) -> None:
+        """Wait a moment, since the master drops its sessions before it ends on a lost link."""
+        with suppress(subprocess.TimeoutExpired):
+            self._master.wait(_ENDING_SECONDS)
+
+    def open_shell(self, *, may_log_in: bool) -> Shell:
+        """Open a session with a new shell. Only with `may_log_in` can it log in by itself."""
         options = ["ControlMaster=no", "BatchMode=yes"]
         options += ["ConnectTimeout=30"] if may_log_in else ["ProxyCommand=false"]
-        return self._command(options, remote_command)
+        return Shell(partial(self._command, options), self._turn, has_own_login=may_log_in)
+
+    def keep(self, shell: Shell) -> bool:
+        """Keep an idle shell for the next command. Return False if there is no use for it."""
+        with self._keeping:
+            if self._kept or not self.is_open:
+                return False
+            self._kept = shell
+            return True
+
+    def take_kept(self) -> Shell | None:
+        """Hand over the idle shell, if there is one."""
+        with self._keeping:
+            shell, self._kept = self._kept, None
+            return shell
 
     def last_words(self, count: int = 1) -> str:
         """Return the last lines that ssh has written, such as why the connection broke."""
@@ -147,6 +172,8 @@ class Login:
         """Log out. Commands that still run lose their link."""
         with self._master:
             self._master.terminate()
+        if shell := self.take_kept():
+            shell.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _command(self, options: list[str], remote_command: str) -> list[str]:

@@ -20,7 +20,8 @@ from devboard.transports._ssh_connection import (
     close_connections,
     login_to,
 )
-from devboard.transports._ssh_session import STALL_SECONDS, Session
+from devboard.transports._ssh_session import Session
+from devboard.transports._ssh_shell import STALL_SECONDS
 from devboard.transports.base import Transport
 
 __all__ = ["SSH_SCHEME", "SshAddress", "SshTransport", "close_connections"]
@@ -33,7 +34,7 @@ _log = logging.getLogger(__name__)
 _WATCHED = (
     "exec 3<&0; ({line}) </dev/null 3<&- {redirection} & job=$!; "
     "{{ read -r _ <&3; kill -TERM $job; }} >/dev/null 2>&1 & watcher=$!; "
-    "wait $job 2>/dev/null; status=$?; kill $watcher 2>/dev/null; (exit $status)"
+    "{{ wait $job; status=$?; kill -KILL $watcher; wait $watcher; }} 2>/dev/null; (exit $status)"
 )
 # Like adbd, it unlinks the old file first, which a program may be running.
 _WRITE = """

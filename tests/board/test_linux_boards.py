@@ -18,6 +18,7 @@ from devboard.rollback import roll_back
 from devboard.service import Service
 from devboard.status import board_status
 from devboard.transports import SshTransport
+from devboard.transports.ssh import close_connections
 from nnsl.environment.boards import locked_board, read_journal
 from nnsl.paths import binary_path
 from nnsl.workflows.deploying import Deploy
@@ -52,6 +53,16 @@ def test_bringup_passes_a_second_deploy_pushes_nothing_and_rollback_is_exact(
     assert "nnsl" not in linux.board.script("cat /proc/[0-9]*/comm", check=False).text
 
 
+# Some scripts run to their end although the link is gone. The sixth field is a process's session.
+AWAIT_OTHER_SHELLS = """
+read -r _ _ _ _ _ own _ </proc/$$/stat
+for file in /proc/[0-9]*/stat; do
+  while read -r _ name state _ _ session _ <"$file" && [ "$name" = "(sh)" ] &&
+    [ "$state" != Z ] && [ "$session" != "$own" ]; do sleep 0.01; done
+done
+"""
+
+
 def cut_at(step, linux, monkeypatch, job):
     """Cut the link as a job's `step`th request reaches the board. Say if there was one."""
     requests, original = itertools.count(1), SshTransport._open
@@ -66,6 +77,8 @@ def cut_at(step, linux, monkeypatch, job):
         patch.setattr(SshTransport, "_open", open_and_cut)
         job()
     linux.cable.mend()
+    close_connections()
+    linux.board.script(AWAIT_OTHER_SHELLS, check=False)
     return next(requests) > step
 
 

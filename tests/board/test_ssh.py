@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from devboard import Board, BoardLostError, TransferError
 from devboard.errors import AddressError, MissingFileError
-from devboard.transports._ssh_session import MarkedOutput
+from devboard.transports._ssh_shell import MarkedOutput
 from devboard.transports.ssh import SshAddress
 
 
@@ -85,6 +85,21 @@ def test_commands_share_one_login_and_a_lost_link_is_no_exit_status(linux):
     before = board.boot_id()
     board.reboot(60)
     assert board.boot_id() != before
+
+
+def test_a_shell_serves_the_next_command_only_if_it_is_as_good_as_new(linux):
+    board = linux.board
+    first = board.script("cd /tmp; export V=1; echo $PPID").text
+    assert board.script('echo $PPID "$PWD" "$V"').text == f"{first} /home/tester"
+    board.script("(until [ -f /tmp/go ]; do sleep 0.01; done; echo late; echo late >&2) &")
+    done = board.script("touch /tmp/go; sleep 0.2; echo $PPID")
+    assert done.text.isdecimal() and done.text != first and not done.stderr
+    # A link that breaks while the shell is idle neither costs a command nor repeats one.
+    for _ in range(2):
+        board.script("echo run >>/tmp/runs")
+        linux.cable.cut()
+        linux.cable.mend()
+    assert board.read("/tmp/runs") == b"run\nrun\n"
 
 
 def test_commands_of_several_threads_each_run_once(start_linux):

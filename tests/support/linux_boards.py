@@ -152,8 +152,11 @@ class LinuxBoard:
         for name in ("dev", "etc/ssh", "proc", "run", "sbin", "tmp", "var/tmp", self._tools):
             (root / name).mkdir(parents=True)
         (root / "bin").symlink_to("usr/bin")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        # A socket that is bound and does not listen keeps the port free for the server alone.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        port = self._reservation.getsockname()[1]
         set_up = self._set_up_dropbear if server == "dropbear" else self._set_up_openssh
         command, host_key, shell = set_up(port)
         self.write(f"{home}/.ssh/authorized_keys", client.public_key)
@@ -224,6 +227,7 @@ class LinuxBoard:
         self.cable.close()
         self._process.kill()
         self._process.wait()
+        self._reservation.close()
 
     def _set_up_openssh(self, port):
         sshd, config = _program("sshd").resolve(), _SSHD_CONFIG.format(port=port)
