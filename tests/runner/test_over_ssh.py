@@ -69,8 +69,11 @@ def test_a_crash_is_no_lost_link_and_a_reboot_is_waited_out(linux, run_tests):
 
 @pytest.mark.parametrize("board_notices", [True, False])
 def test_a_cut_link_blames_no_test(linux, run_tests, board_notices):
+    linux.write("/var/tmp/hold", "")
+
     def cut():
         linux.cable.cut(board_notices=board_notices)
+        (linux.root / "var/tmp/hold").unlink()
         linux.cable.mend()
 
     run = run_tests([linux], "Many*", AfterResult(cut))

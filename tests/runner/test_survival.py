@@ -87,6 +87,7 @@ def test_a_pulled_cable_blames_no_test(unruly, is_waiting, board, tmp_path):
 @pytest.mark.parametrize("survivors", [0, 2])
 def test_a_lost_boards_work_goes_to_the_others(start_board, unruly, tmp_path, survivors):
     boards = [start_board() for _ in range(1 + survivors)]
+    (boards[0].folder / "root/data/local/tmp/hold").touch()
     log = tmp_path / "out/progress.jsonl"
     options = [word for each in boards for word in ("-s", each.serial)]
     with start_runner(

@@ -8,10 +8,14 @@
 
 namespace {
 
-// Leaves a file in TMPDIR or /var/tmp, which also tells the outside that a test has got so far.
+// A file in TMPDIR or /var/tmp, through which the binary and the outside give each other a sign.
+std::string signFile(const std::string& name) {
+  return (std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/var/tmp") + ("/" + name);
+}
+
+// Leaves a file, which also tells the outside that a test has got so far.
 bool isFirstTime(const std::string& name) {
-  const char* folder = std::getenv("TMPDIR") ? std::getenv("TMPDIR") : "/var/tmp";
-  return open((folder + ("/" + name)).c_str(), O_CREAT | O_EXCL, 0600) >= 0;
+  return open(signFile(name).c_str(), O_CREAT | O_EXCL, 0600) >= 0;
 }
 
 void printFlushed(const char* text) {
@@ -101,5 +105,9 @@ TEST(Stray, PrintsForEverOnce) {
 }
 
 struct Waiting : testing::TestWithParam<int> {};
-TEST_P(Waiting, Sleeps) { usleep(50000); }
+// With the file `hold`, the binary cannot end before the outside has interfered, however late.
+TEST_P(Waiting, Sleeps) {
+  do usleep(50000);
+  while (GetParam() == 59 && access(signFile("hold").c_str(), F_OK) == 0);
+}
 INSTANTIATE_TEST_SUITE_P(Many, Waiting, testing::Range(0, 60));
