@@ -41,11 +41,13 @@ end_strays
 """
 # The binary appends its output to the file that the library appends its trace to. That puts the two
 # in one order, and keeps what a broken connection misses. The file may grow to 2 GiB.
+# Its first line is a heading that names the batch, and is not passed on.
 # A subshell follows the file. It ends only between two reads, so no output comes twice or is lost.
 _RUN = f"""{_END_STRAYS}
-flags=$1; shift
+heading=$1 flags=$2; shift 2
 [ -f "$mark" ] || : >"$mark"
-touch "$flags" && : >"$file" && exec 3<"$file" 9<"$mark" 2>/dev/null || exit 126
+touch "$flags" && echo "$heading" >"$file" && exec 3<"$file" 9<"$mark" 2>/dev/null || exit 126
+read -r _ <&3
 ulimit -f 4194303
 cd "${{1%/*}}"
 trap 'end_strays; exit' HUP TERM PIPE
@@ -59,7 +61,11 @@ kill $follower; wait $follower
 cat <&3
 exit $status
 """
-_UNREAD = f'{_END_STRAYS}tail -c "+$1" "$file"'
+# The file still holds the batch before if this one never started, or if a reset came before the
+# disk had the change.
+_UNREAD = f"""{_END_STRAYS}
+read -r heading <"$file" && [ "$heading" = "$1" ] && tail -c "+$(($2 + ${{#1}} + 2))" "$file"
+"""
 # Prints the list of tests that gtest has written to the file $1, or else the one that it printed.
 _LIST = """
 file=$1; shift
@@ -132,7 +138,7 @@ class BoardTarget(Target):
             self._environment |= self.service.deployment.environment
             self._environment |= self.service.client_environment
         self._runs_as_root = self._board.is_android and self._board.is_root()
-        self._seen_tombstone = ""
+        self._seen_tombstone = self._heading = ""
         self._make_ready()
         self._processes = self._service_processes()
 
@@ -147,11 +153,12 @@ class BoardTarget(Target):
 
     def start(self, flags: Sequence[str]) -> RunningCommand:
         """Start the binary, and follow the file that holds its output and the trace."""
+        self._heading = f"batch {secrets.token_hex(6)}"
         self._journal.check_lease()
         self._write_flags(flags)
         script = _RUN if self._board.is_android else ALLOW_CORES + _RUN
-        files = self._trace, str(self._mark), self._flags
-        command = ["sh", "-c", script, "sh", *files, *self._command]
+        arguments = self._trace, str(self._mark), self._heading, self._flags
+        command = ["sh", "-c", script, "sh", *arguments, *self._command]
         return self._board.stream(command, env=self._environment)
 
     def service_is_up(self) -> bool:
@@ -196,7 +203,7 @@ class BoardTarget(Target):
     def unread_output(self, offset: int) -> bytes:
         """Return the output from `offset` on, which the board has kept in its file."""
         self._journal.check_lease()
-        arguments = self._trace, self._mark, str(offset + 1)
+        arguments = self._trace, self._mark, self._heading, str(offset)
         return self._board.script(_UNREAD, *arguments, check=False).stdout
 
     def recover(self) -> None:

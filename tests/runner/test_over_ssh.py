@@ -7,12 +7,14 @@ from contextlib import suppress
 import pytest
 
 from cts_runner import Outcome, TestResult
+from cts_runner.board_target import BoardTarget
 from cts_runner.causes import group_by_cause
 from cts_runner.worker import Limits
 from devboard.virtual import Fault
+from nnsl.environment.boards import locked_board
 from nnsl.progress import Progress
 from nnsl.workflows.config import Selection
-from nnsl.workflows.gtest_runs import TestJob, run_on_boards
+from nnsl.workflows.gtest_runs import TestJob, board_target, run_on_boards
 from tests.support.waiting import wait_until
 
 
@@ -67,6 +69,23 @@ def test_a_crash_is_no_lost_link_and_a_reboot_is_waited_out(linux, run_tests):
     assert kinds(run) == ["rebooted"] and not run.problems
 
 
+def test_a_reboot_between_two_batches_blames_no_test(start_linux, run_tests, monkeypatch):
+    linux, is_back = start_linux(), BoardTarget.is_back
+
+    def reboot():
+        linux.board.reboot(60)
+        linux.cable.cut()
+
+    def mend_and_ask(target, timeout):
+        linux.cable.mend()
+        return is_back(target, timeout)
+
+    monkeypatch.setattr(BoardTarget, "is_back", mend_and_ask)
+    run = run_tests([linux], "Unruly.Segfaults:Unruly.Last", AfterResult(reboot))
+    assert outcomes(run) == {"Unruly.Segfaults": "crashed", "Unruly.Last": "passed"}
+    assert kinds(run) == ["rebooted"] and not run.problems
+
+
 @pytest.mark.parametrize("board_notices", [True, False])
 def test_a_cut_link_blames_no_test(linux, run_tests, board_notices):
     linux.write("/var/tmp/hold", "")
@@ -80,6 +99,15 @@ def test_a_cut_link_blames_no_test(linux, run_tests, board_notices):
     assert [each.outcome for each in run.results] == [Outcome.PASSED] * 60
     assert kinds(run) == ["lost its connection"] and not run.problems
     assert not is_running(linux)
+
+
+def test_the_output_that_a_link_has_missed_is_fetched_from_the_very_byte(linux, unruly):
+    with locked_board(linux.serial) as journal, board_target(TestJob(unruly), journal) as ready:
+        target, _ = ready
+        with target.start(["--gtest_filter=Unruly.Last"]) as stream:
+            whole = stream.finish(60).stdout
+        assert b"Unruly.Last" in whole and b"batch" not in whole
+        assert (target.unread_output(0), target.unread_output(7)) == (whole, whole[7:])
 
 
 def test_a_binary_that_outlives_the_link_is_ended_with_its_children(linux, run_tests):
