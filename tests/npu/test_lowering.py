@@ -310,3 +310,59 @@ def test_the_softmax_of_one_element_is_exactly_one(request, fixture):
     model.outputs = [model.apply("SOFTMAX", x, np.float16(6.7), output=x.type)]
     (ones,) = model.compile(request.getfixturevalue(fixture))([[-1.5], [0], [0.7]])
     assert ones.tolist() == [[1]] * 3
+
+
+@pytest.mark.parametrize("fixture", ["npu", "htp"])
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_whole_powers_of_any_base_are_right(request, fixture, is_constant):
+    bases, exponents = np.float16([[-2], [-0.5], [0], [1.5]]), np.float16([0, 1, 2, 3, 4, 5])
+    model = Model()
+    x, type = model.input(of("float16", bases.shape)), of("float16", exponents.shape)
+    y = model.constant(exponents) if is_constant else model.input(type)
+    model.outputs = [model.apply("POW", x, y)]
+    inputs = [bases, exponents][: len(model.inputs)]
+    (powers,) = model.compile(request.getfixturevalue(fixture))(*inputs)
+    np.testing.assert_allclose(powers, bases**exponents, rtol=0.01)
+
+
+def test_a_requantization_through_floats_survives_a_move_of_blocks(htp):
+    def build(model, _, dtype, name, *parameters):
+        x = model.apply(name, model.input(typed(dtype, [1, 4, 4, 8])), *parameters)
+        x = model.apply("DEQUANTIZE", x, output=of("float16"))
+        return model.apply("QUANTIZE", x, output=typed(dtype, scale=0.7, zero_point=90))
+
+    moves = ("SPACE_TO_DEPTH", 2), ("DEPTH_TO_SPACE", 2), ("CHANNEL_SHUFFLE", 2, 3)
+    assert_right(htp, build, [(dtype, *move) for dtype in ("uint8", "int8") for move in moves], 1)
+
+
+def test_two_equal_pools_are_both_right(npu):
+    def build(model, _, dtype):
+        x, window = model.input(typed(dtype, [1, 1, 2, 2])), (Padding.SAME, 1, 1, 3, 3, 0)
+        pools = [model.apply("MAX_POOL_2D", x, *window) for _ in range(2)]
+        return model.apply("CONCATENATION", x, *pools, 3)
+
+    assert_right(npu, build, [("uint8",), ("int8",)])
+
+
+def test_a_transposed_tensor_is_dequantized_to_full_float32(htp):
+    def build(model, _, *shape):
+        x = model.apply("TRANSPOSE", model.input(typed("uint8", shape, 0.02352)), [1, 2, 0])
+        return model.apply("DEQUANTIZE", x, output=of("float32"))
+
+    assert_right(htp, build, [(1, 1, 4), (2, 3, 4)], 1e-6)
+
+
+def test_a_batch_of_int8_vectors_is_normalized(htp):
+    def build(model, _, *shape):
+        x, output = model.input(typed("int8", shape)), of("int8", (), 1 / 128)
+        return model.apply("L2_NORMALIZATION", x, -1, output=output)
+
+    assert_right(htp, build, [(2, 64, 1), (2, 64, 32), (2, 2, 64, 3)], 2)
+
+
+def test_a_flat_image_is_normalized_in_float16(htp):
+    model, image = Model(), np.float16([8.547, 8.945]).reshape(1, 1, 2, 1)
+    x, scalars = model.input(of("float16", image.shape)), np.float16([1.5, 0, 0.001])
+    model.outputs = [model.apply("INSTANCE_NORMALIZATION", x, *scalars, False)]
+    seen, wanted = (model.compile(device)(image)[0] for device in (htp, "nnsl-ref"))
+    np.testing.assert_allclose(seen, wanted, rtol=0.005)

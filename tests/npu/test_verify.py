@@ -5,7 +5,7 @@ import pytest
 
 from nnsl import Model, load_tflite
 from nnsl.analysis.probe import Place, Stage, open_probe
-from tests.npu.test_faults import FAULTS
+from tests.npu.fault_cases import FAULTS
 
 
 def verified(model, device):

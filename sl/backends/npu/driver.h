@@ -51,8 +51,9 @@ struct DriverTraits {
   OperandType workingFloat = OperandType::TENSOR_FLOAT32;
   // False for a chip that has only integer arithmetic. Float operations are then declined.
   bool hasFloatArithmetic = true;
-  // Where a driver would wrongly merge two nodes, a copy goes between them. It is the maximum of
-  // the tensor and itself, or with this flag the subtraction of 0 from an 8-bit tensor.
+  // Where a driver would wrongly merge two nodes, a copy goes between them. It is the maximum of a
+  // float tensor and itself. For an 8-bit tensor it is the maximum with the lowest value, or with
+  // this flag the subtraction of 0.
   bool copiesQuantizedBySubtracting = false;
   // The permutations that turn NNAPI's filters into the driver's, for ordinary and for depthwise
   // convolutions. Entry i is the axis of NNAPI's filter that becomes axis i.

@@ -39,6 +39,31 @@ TensorRefs withoutBroadcasting(TensorRefs inputs, const Shape& shape) {
   return inputs;
 }
 
+// Drivers merge a tensor's product with its own sigmoid into a swish, and VeriSilicon's then gives
+// the sigmoid's other readers nothing. So such a product gets a sigmoid of its own. If the first
+// one has no other reader, it disappears.
+TensorRefs withOwnSigmoid(TensorRefs factors) {
+  for (const size_t side : {0, 1}) {
+    const TensorRef gate = factors[side], value = factors[1 - side];
+    const Node* before = gate.graph->producer(gate.id);
+    if (before && before->kind == Kind::Sigmoid && before->inputs[0] == value.id)
+      factors[side] = gate.graph->add(Kind::Sigmoid, {value}, gate.tensor());
+  }
+  return factors;
+}
+
+// If the driver refuses a single exponent, a square or a cube becomes a product, and any other
+// exponent is repeated for each element.
+TensorRef raised(TensorRef base, TensorRef exponent) {
+  const auto direct = [&] { return elementwise(Kind::Pow, {base, exponent}); };
+  if (!exponent.isConstant() || exponent.tensor().count() > 1) return direct();
+  return base.graph->firstAccepted(direct, [&] {
+    const double value = realValues(exponent)[0];
+    if (value == 2 || value == 3) return value == 2 ? base * base : base * base * base;
+    return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
+  });
+}
+
 }  // namespace
 
 TensorRef withoutTransposes(
@@ -74,15 +99,15 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
                       const NodeParameters& parameters) {
   Shape shape = inputs[0].shape();
   for (const TensorRef input : inputs) shape = *broadcast(shape, input.shape());
-  return withoutTransposes(inputs, withShape(like, shape),
-                           [&](const TensorRefs& ready, const Tensor& output) {
-                             const auto add = [&](const TensorRefs& operands) {
-                               return addWithFloatFallback(kind, operands, output, parameters);
-                             };
-                             return ready[0].graph->firstAccepted(
-                                 [&] { return add(ready); },
-                                 [&] { return add(withoutBroadcasting(ready, output.shape)); });
-                           });
+  const auto work = [&](const TensorRefs& ready, const Tensor& output) {
+    const auto add = [&](const TensorRefs& operands) {
+      return addWithFloatFallback(kind, operands, output, parameters);
+    };
+    return ready[0].graph->firstAccepted(
+        [&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
+        [&] { return add(withoutBroadcasting(ready, output.shape)); });
+  };
+  return withoutTransposes(inputs, withShape(like, shape), work);
 }
 
 TensorRef elementwise(Kind kind, const TensorRefs& inputs) {
@@ -91,6 +116,43 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs) {
 
 TensorRef compared(Kind kind, TensorRef left, TensorRef right) {
   return elementwise(kind, {left, right}, unquantized(OperandType::TENSOR_BOOL8, {}));
+}
+
+TensorRef extreme(Kind kind, TensorRef left, TensorRef right) {
+  const auto inAnyType = [&] { return elementwise(kind, {left, right}); };
+  if (!isQuant8(left.type())) return inAnyType();
+  const auto direct = [&] {
+    return withoutTransposes({left, right},
+                             withShape(left.tensor(), *broadcast(left.shape(), right.shape())),
+                             [&](const TensorRefs& ready, const Tensor& output) {
+                               return addWithUint8Fallback(kind, ready, output);
+                             });
+  };
+  // Comparing and selecting stays in 8 bits, so it is exact, and works on a chip without floats.
+  const auto bySelecting = [&] {
+    const TensorRef prefersLeft =
+        compared(kind == Kind::Max ? Kind::Greater : Kind::Less, left, right);
+    return elementwise(Kind::Select, {prefersLeft, left, right});
+  };
+  return left.graph->firstAccepted({direct, bySelecting, inAnyType});
+}
+
+TensorRef power(TensorRef base, TensorRef exponent) {
+  LoweredGraph& graph = *base.graph;
+  const auto asGiven = [&] { return raised(base, exponent); };
+  // Any number to the power of 0 is 1, so a base of 0 can be replaced there.
+  const auto withoutZeroBase = [&] {
+    const Tensor flags = unquantized(OperandType::TENSOR_BOOL8, exponent.shape());
+    std::vector<double> areZero;
+    if (exponent.isConstant()) {
+      for (const double each : realValues(exponent)) areZero.push_back(each == 0);
+    }
+    const TensorRef isZero = exponent.isConstant()
+                                 ? constantOf(graph, flags, areZero)
+                                 : compared(Kind::Equal, exponent, scalar(exponent, 0));
+    return raised(elementwise(Kind::Select, {isZero, scalar(base, 1), base}), exponent);
+  };
+  return graph.firstAccepted(asGiven, withoutZeroBase);
 }
 
 TensorRef clipped(TensorRef value, float low, float high) {

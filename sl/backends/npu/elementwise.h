@@ -19,6 +19,9 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
 // The same, with a result of the last input's type.
 TensorRef elementwise(Kind kind, const TensorRefs& inputs);
 TensorRef compared(Kind kind, TensorRef left, TensorRef right);
+// Returns the maximum or the minimum, as `kind` says, of two tensors of one type.
+TensorRef extreme(Kind kind, TensorRef left, TensorRef right);
+TensorRef power(TensorRef base, TensorRef exponent);
 TensorRef clipped(TensorRef value, float low, float high);
 // Applies a fused activation. It adds no node if the activation would change nothing.
 TensorRef activated(TensorRef value, Activation activation);

@@ -2,6 +2,7 @@
 #include "backends/npu/faults.h"
 
 #include "base/settings.h"
+#include "ops/storage.h"
 
 namespace nnsl::npu {
 namespace {
@@ -29,12 +30,19 @@ bool NodeInGraph::comesFrom(Kind kind) const {
   return before && before->kind == kind;
 }
 
-const Node* NodeInGraph::computedBy() const {
-  const Node* before = graph.producer(node.inputs[0]);
+const Node* NodeInGraph::computedBy(size_t position) const {
+  const Node* before = graph.producer(node.inputs[position]);
   while (before &&
          (groupOf(before->kind) == KindGroup::Movement || onlyChangesSign({graph, *before})))
     before = graph.producer(before->inputs[0]);
   return before;
+}
+
+bool NodeInGraph::appliesConstantTo(std::initializer_list<Kind> kinds) const {
+  if (node.inputs.size() != 2 || bool(in(0).data) == bool(in(1).data)) return false;
+  const Node* before = computedBy(in(0).data ? 1 : 0);
+  if (before && before->kind == Kind::Clip) before = NodeInGraph{graph, *before}.computedBy();
+  return before && NodeInGraph{graph, *before}.is(kinds);
 }
 
 Range<float> realRangeOf(const Tensor& tensor) {
@@ -52,6 +60,18 @@ bool NodeInGraph::widensRange() const {
 bool NodeInGraph::isPaddedWindow() const {
   const WindowPlacement* window = windowOf(node.parameters);
   return window && window->isPadded();
+}
+
+// The lowering's own way around this selects another base.
+bool mayRaiseZeroToZero(const NodeInGraph& at) {
+  if (!at.is({Kind::Pow}) || at.comesFrom(Kind::Select)) return false;
+  const auto mayHaveZero = [](const Tensor& tensor) {
+    for (size_t index = 0; tensor.data && index < tensor.count(); ++index) {
+      if (loadStored(tensor, index) == 0) return true;
+    }
+    return !tensor.data;
+  };
+  return mayHaveZero(at.in(0)) && mayHaveZero(at.in(1));
 }
 
 bool transposesBothFactors(const NodeInGraph& at) {

@@ -27,7 +27,10 @@ struct NodeInGraph {
   bool comesFrom(Kind kind) const;
   // Returns the nearest node before this one that computes, past those that only move the elements
   // of their first input or convert them between int8 and uint8. It is null if there is none.
-  const Node* computedBy() const;
+  const Node* computedBy(size_t position = 0) const;
+  // Whether one of the node's two inputs is a constant, and a node of one of these kinds computes
+  // the other, with or without an activation.
+  bool appliesConstantTo(std::initializer_list<Kind> kinds) const;
   // Whether the node is a conversion to an 8-bit range that reaches beyond that of its 8-bit input.
   // If a driver merges it into the node before, that node's result is no longer clamped.
   bool widensRange() const;
@@ -40,6 +43,9 @@ Range<float> realRangeOf(const Tensor& tensor);
 
 // Whether a node is a matrix product that transposes both of its factors.
 bool transposesBothFactors(const NodeInGraph& at);
+
+// Whether a node is a power that may meet a base of 0 together with an exponent of 0.
+bool mayRaiseZeroToZero(const NodeInGraph& at);
 
 // Where a fault is assumed to exist.
 enum class FaultScope { Everywhere, SimulatorOnly };

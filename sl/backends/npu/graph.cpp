@@ -1,9 +1,36 @@
 // Building a lowered graph, with the driver's verdict on each node.
 #include "backends/npu/graph.h"
 
+#include <cstring>
+
 #include "backends/npu/driver.h"
 
 namespace nnsl::npu {
+namespace {
+
+// Adds the int32 constant 0, 1, 2 and so on.
+TensorRef everyIndex(LoweredGraph& graph, uint32_t count) {
+  std::vector<uint8_t> bytes(count * sizeof(int32_t));
+  for (uint32_t index = 0; index < count; ++index)
+    std::memcpy(&bytes[index * sizeof index], &index, sizeof index);
+  return graph.constant({OperandType::TENSOR_INT32, {count}}, std::move(bytes));
+}
+
+// VeriSilicon's driver keeps only one of two equal transposes or pools, even if the other is an
+// output, and can crash on two equal conversions. So the graph has each only once. This returns the
+// parameters of such a node as numbers, and nothing for any other.
+std::optional<Integers> numbersOfSharedNode(Kind kind, const NodeParameters& parameters) {
+  if (kind == Kind::Convert) return Integers();
+  if (const auto* transpose = std::get_if<TransposeParameters>(&parameters))
+    return transpose->permutation;
+  const auto* pool = std::get_if<PoolParameters>(&parameters);
+  if (!pool) return std::nullopt;
+  const WindowPlacement& window = pool->window;
+  return Integers{pool->height,  pool->width,      window.strideY, window.strideX,
+                  window.padTop, window.padBottom, window.padLeft, window.padRight};
+}
+
+}  // namespace
 
 void LoweredGraph::refuse(const Error& error) {
   if (status_.ok()) status_ = error;
@@ -78,6 +105,15 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
     node.inputs[0] = addEntry(inputs[0].tensor(), Role::Input).id;
     inputs_.push_back({node.inputs[0], std::nullopt});
   }
+  if (auto numbers = numbersOfSharedNode(kind, parameters)) {
+    const Variant variant{kind,        node.inputs[0], std::move(*numbers),
+                          output.type, output.scale,   output.zeroPoint};
+    const auto [known, isNew] = variants_.try_emplace(variant, nodes_.size());
+    if (!isNew) {
+      if (status_.ok()) status_ = driver_.check(*this, nodes_[known->second]);
+      return {this, nodes_[known->second].output};
+    }
+  }
   const TensorRef result = addEntry(output, Role::Temporary);
   node.output = result.id;
   entries_.back().producer = nodes_.size();
@@ -94,36 +130,58 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
   return result;
 }
 
+TensorRef LoweredGraph::gatheredWhole(TensorRef value) {
+  return addNode(Kind::Gather, {value, everyIndex(*this, value.shape()[0])}, value.tensor(),
+                 AxisParameters{0});
+}
+
 TensorRef LoweredGraph::copy(TensorRef value) {
-  if (!isQuant8(value.type()) || !driver_.traits().copiesQuantizedBySubtracting)
-    return addNode(Kind::Max, {value, value}, value.tensor(), {});
-  Tensor zero = value.tensor();
-  for (uint32_t axis = 0; axis < zero.shape.rank(); ++axis) zero.shape[axis] = 1;
-  std::vector<uint8_t> bytes(zero.byteSize(), zero.zeroPoint);
-  return addNode(Kind::Sub, {value, constant(zero, std::move(bytes))}, value.tensor(), {});
+  if (!types::kReal.contains(value.type())) return gatheredWhole(value);
+  if (!isQuant8(value.type())) return addNode(Kind::Max, {value, value}, value.tensor(), {});
+  const bool subtracts = driver_.traits().copiesQuantizedBySubtracting;
+  Tensor neutral = value.tensor();
+  for (uint32_t axis = 0; axis < neutral.shape.rank(); ++axis) neutral.shape[axis] = 1;
+  const int32_t lowest = types::kInt8.contains(neutral.type) ? INT8_MIN : 0;
+  std::vector<uint8_t> bytes(1, subtracts ? neutral.zeroPoint : lowest);
+  return addNode(subtracts ? Kind::Sub : Kind::Max, {value, constant(neutral, std::move(bytes))},
+                 value.tensor(), {});
 }
 
 TensorRef LoweredGraph::add(Kind kind, const TensorRefs& inputs, const Tensor& output,
                             const NodeParameters& parameters) {
   const auto direct = [&] { return addNode(kind, inputs, output, parameters); };
-  const auto isComputed = [&](TensorRef each) { return producer(each.id) != nullptr; };
-  if (std::none_of(inputs.begin(), inputs.end(), isComputed)) return direct();
-  return firstAccepted(direct, [&] {
+  const auto onCopies = [&](bool onlyOfRealResults) {
     TensorRefs copies;
-    for (const TensorRef each : inputs) copies.push_back(isComputed(each) ? copy(each) : each);
+    bool hasCopy = false;
+    for (const TensorRef each : inputs) {
+      const bool isCopied = onlyOfRealResults
+                                ? producer(each.id) && types::kReal.contains(each.type())
+                                : !each.isConstant();
+      copies.push_back(isCopied ? copy(each) : each);
+      hasCopy = hasCopy || isCopied;
+    }
+    if (!hasCopy) refuse(opFailed("there is no input to copy"));
     return addNode(kind, copies, output, parameters);
-  });
+  };
+  // The graph's inputs, indexes and conditions are seldom the cause, so they are copied last.
+  return firstAccepted({direct, [&] { return onCopies(true); }, [&] { return onCopies(false); }});
 }
 
 TensorRef LoweredGraph::firstAccepted(const std::function<TensorRef()>& first,
                                       const std::function<TensorRef()>& second) {
+  return firstAccepted({std::cref(first), std::cref(second)});
+}
+
+TensorRef LoweredGraph::firstAccepted(std::initializer_list<std::function<TensorRef()>> ways) {
   const bool wasAccepted = status_.ok();
-  const TensorRef tried = first();
-  if (status_.ok() || !wasAccepted) return tried;
-  // The nodes that `first` added stay for now. Nothing reads them, so finish() removes them.
+  TensorRef value = (*ways.begin())();
+  if (status_.ok() || !wasAccepted) return value;
+  // The nodes of a refused way stay for now. Nothing reads them, so finish() removes them.
   const Error reason = status_.error();
-  status_ = {};
-  const TensorRef value = second();
+  for (auto way = ways.begin() + 1; way != ways.end() && !status_.ok(); ++way) {
+    status_ = {};
+    value = (*way)();
+  }
   if (!status_.ok()) status_ = reason;
   return value;
 }
@@ -134,10 +192,15 @@ const Node* LoweredGraph::producer(TensorId id) const {
 
 void LoweredGraph::finish(const TensorRefs& outputs) {
   for (TensorRef output : outputs) {
-    // An output must be written by a node of its own, so an input, a constant or a tensor that is
-    // already an output is copied.
-    if (role(output.id) != Role::Temporary) output = add(Kind::Reshape, {output}, output.tensor());
     entries_[output.id].role = Role::Output;
+    // A reshape into an output is a real copy, which a driver may refuse although it takes the
+    // reshape elsewhere. A gather of every row then makes the copy.
+    const Node& writer = *producer(output.id);
+    if (status_.ok() && writer.kind == Kind::Reshape && !driver_.check(*this, writer).ok()) {
+      entries_[output.id].role = Role::Temporary;
+      output = gatheredWhole(output);
+      entries_[output.id].role = Role::Output;
+    }
     outputs_.push_back(output.id);
   }
   std::vector<bool> isNeeded(entries_.size());

@@ -4,7 +4,9 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
+#include <tuple>
 
 #include "backends/npu/parameters.h"
 #include "ops/operands.h"
@@ -107,8 +109,8 @@ class LoweredGraph {
   TensorRef lazyConstant(const Tensor& tensor, std::function<std::vector<uint8_t>()> make);
 
   // Adds a node, and returns its output, which has the type and shape of `output`. If the driver
-  // refuses the node, it is tried once more on copies of its computed inputs. That avoids faults in
-  // which a driver wrongly merges a node with the one before it.
+  // refuses the node, it is tried again on copies of its inputs. That avoids
+  // faults in which a driver wrongly merges a node with the one before it.
   TensorRef add(Kind kind, const TensorRefs& inputs, const Tensor& output,
                 const NodeParameters& parameters = {});
 
@@ -120,9 +122,12 @@ class LoweredGraph {
   // refusing `first`, which says more to a user.
   TensorRef firstAccepted(const std::function<TensorRef()>& first,
                           const std::function<TensorRef()>& second);
+  // The same for any number of ways to build it.
+  TensorRef firstAccepted(std::initializer_list<std::function<TensorRef()>> ways);
 
-  // Names the graph's outputs, and removes the nodes and inputs that they do not depend on. Call it
-  // once, after the last node. It may still change the status.
+  // Names the graph's outputs, and removes the nodes and inputs that they do not depend on. Each
+  // must be written by a node of its own. Call it once, after the last node. It may still change
+  // the status.
   void finish(const TensorRefs& outputs);
   // Computes the data of every lazy constant that a node reads.
   void makeConstants();
@@ -156,6 +161,8 @@ class LoweredGraph {
   TensorRef addEntry(const Tensor& tensor, Role role);
   TensorRef addNode(Kind kind, const TensorRefs& inputs, const Tensor& output,
                     const NodeParameters& parameters);
+  // Copies a tensor of any type, by a gather of all of its rows.
+  TensorRef gatheredWhole(TensorRef value);
   bool isHighRankReshape(const Node& node) const;
 
   const Driver& driver_;
@@ -164,6 +171,10 @@ class LoweredGraph {
   // A deque keeps references to its entries valid as it grows.
   std::deque<Entry> entries_;
   std::vector<Node> nodes_;
+  // A node's kind, input and parameters, and the type, scale and zero point of its output.
+  using Variant = std::tuple<Kind, TensorId, Integers, OperandType, float, int32_t>;
+  // The position of each transpose, conversion and pool among the nodes.
+  std::map<Variant, size_t> variants_;
   std::vector<GraphInput> inputs_;
   std::vector<TensorId> outputs_;
 };

@@ -92,6 +92,39 @@ TensorRef strided(TensorRef whole, uint32_t wholeAxis, uint32_t start, uint32_t 
   });
 }
 
+TensorRef indexList(LoweredGraph& graph, const Integers& indexes) {
+  const Tensor list = unquantized(OperandType::TENSOR_INT32, {uint32_t(indexes.size())});
+  return constantOf(graph, list, {indexes.begin(), indexes.end()});
+}
+
+// Returns the elements of a concatenation as one list, and leaves all copying to gathers. One
+// gather for each part writes it into its place in a longer list, and a last one puts that in
+// order.
+TensorRef joinedEndToEnd(const TensorRefs& parts, uint32_t axis) {
+  LoweredGraph& graph = *parts[0].graph;
+  const size_t rows = parts[0].shape().count(0, axis);
+  TensorRefs lists;
+  uint32_t total = 0;
+  for (const TensorRef part : parts) {
+    Integers all(part.tensor().count());
+    std::iota(all.begin(), all.end(), 0);
+    lists.push_back(gathered(reshaped(part, {uint32_t(all.size())}), 0, indexList(graph, all)));
+    total += all.size();
+  }
+  Integers order;
+  for (size_t row = 0; row < rows; ++row) {
+    size_t start = 0;
+    for (const TensorRef list : lists) {
+      const size_t rowSize = list.shape()[0] / rows;
+      for (size_t i = 0; i < rowSize; ++i) order.push_back(start + row * rowSize + i);
+      start += list.shape()[0];
+    }
+  }
+  const TensorRef joined =
+      graph.add(Kind::Concatenate, lists, withShape(parts[0].tensor(), {total}), AxisParameters{0});
+  return gathered(joined, 0, indexList(graph, order));
+}
+
 }  // namespace
 
 Shape permuted(const Shape& shape, const Shape& permutation) {
@@ -203,16 +236,14 @@ TensorRef concatenated(const TensorRefs& parts, uint32_t axis) {
         shape);
   };
   LoweredGraph& graph = *parts[0].graph;
+  const auto endToEnd = [&] { return reshaped(joinedEndToEnd(parts, axis), shape); };
   const auto otherwise = [&] {
-    if (shape.count(0, axis) > 1) return byRotating();
+    if (shape.count(0, axis) > 1) return graph.firstAccepted(byRotating, endToEnd);
     // Either of the two remaining axes may be too long for the driver.
     const uint32_t whole = shape.count(axis + 1, shape.rank());
-    return graph.firstAccepted([&] { return belowUnitAxes(whole); },
-                               [&] {
-                                 return graph.firstAccepted(
-                                     [&] { return belowUnitAxes(std::min(whole, shape.last())); },
-                                     byRotating);
-                               });
+    return graph.firstAccepted({[&] { return belowUnitAxes(whole); },
+                                [&] { return belowUnitAxes(std::min(whole, shape.last())); },
+                                byRotating, endToEnd});
   };
   return graph.firstAccepted([&] { return join(parts); }, otherwise);
 }
@@ -225,10 +256,7 @@ TensorRef sliced(TensorRef value, uint32_t axis, uint32_t start, uint32_t size) 
 
 TensorRef gatheredAt(TensorRef value, uint32_t axis, const Integers& indexes) {
   LoweredGraph& graph = *value.graph;
-  const auto byGathering = [&] {
-    const Tensor list = unquantized(OperandType::TENSOR_INT32, {uint32_t(indexes.size())});
-    return gathered(value, axis, constantOf(graph, list, {indexes.begin(), indexes.end()}));
-  };
+  const auto byGathering = [&] { return gathered(value, axis, indexList(graph, indexes)); };
   const int32_t step = indexes.size() > 1 ? indexes[1] - indexes[0] : 1;
   const auto isUneven = [&](int32_t a, int32_t b) { return b - a != step; };
   if (step <= 0 || std::adjacent_find(indexes.begin(), indexes.end(), isUneven) != indexes.end())
@@ -272,8 +300,7 @@ TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
       const TensorRef rest = gather(addWithUint8Fallback, strided(table, 2, 1, rows[2] - 1, 1), 1);
       return reshaped(concatenated({first, rest}, 2), result);
     };
-    return graph.firstAccepted(asGiven,
-                               [&] { return graph.firstAccepted(bySplittingRows, otherwise); });
+    return graph.firstAccepted({asGiven, bySplittingRows, otherwise});
   });
 }
 
@@ -310,6 +337,15 @@ TensorRef padded(TensorRef value, const Shape& before, const Shape& after, float
   const auto padTo = [&](const Shape& grown) {
     return addWithUint8Fallback(Kind::Pad, {value}, withShape(value.tensor(), grown), pad);
   };
+  // A driver may fail only if images are added to a batch. This pads each image first, and then
+  // takes the images for the rows of a single one.
+  const auto batchAsRows = [&] {
+    const TensorRef images =
+        padded(value, withDimension(before, 0, 0), withDimension(after, 0, 0), real);
+    const Shape rows{1, value.shape()[0], shape[1], uint32_t(shape.count(2, 4))};
+    return reshaped(padded(reshaped(images, rows), {0, before[0], 0, 0}, {0, after[0], 0, 0}, real),
+                    shape);
+  };
   // This pads the last axis with a single cell at its start, and then gathers that cell for every
   // position that is to be filled.
   const auto byGathering = [&] {
@@ -319,8 +355,10 @@ TensorRef padded(TensorRef value, const Shape& before, const Shape& after, float
     std::iota(&indexes[before[axis]], &indexes[before[axis]] + size, 1);
     return gatheredAt(padTo(withDimension(shape, axis, size + 1)), axis, indexes);
   };
-  return graph.firstAccepted([&] { return padTo(shape); },
-                             [&] { return graph.firstAccepted(byGathering, byConcatenating); });
+  const auto direct = [&] { return padTo(shape); };
+  if (shape.rank() == 4 && shape[0] > value.shape()[0])
+    return graph.firstAccepted({direct, batchAsRows, byConcatenating});
+  return graph.firstAccepted({direct, byGathering, byConcatenating});
 }
 
 TensorRef alongLastAxis(TensorRef whole, uint32_t wholeAxis,

@@ -13,22 +13,6 @@ using namespace types;
 // Float16 can tell all 256 values of a quantized tensor apart only if its scale is in this range.
 constexpr float kSmallestHalfStep = 0x1p-16f, kLargestHalfStep = 256;
 
-// Returns the dequantized values of a constant.
-std::vector<double> realValues(TensorRef constant) {
-  constant.graph->constantData(constant.id);
-  const Tensor& tensor = constant.tensor();
-  const size_t elementsPerChannel =
-      tensor.channels ? tensor.shape.count(tensor.channels->axis + 1, constant.rank()) : 1;
-  std::vector<double> values(tensor.count());
-  for (size_t i = 0; i < values.size(); ++i) {
-    const float scale = tensor.scaleOf(
-        tensor.channels ? i / elementsPerChannel % tensor.channels->scales.size() : 0);
-    values[i] = loadStored(tensor, i);
-    if (scale > 0) values[i] = (values[i] - tensor.zeroPoint) * scale;
-  }
-  return values;
-}
-
 // Whether a tensor holds indexes or counts. An int32 tensor with a scale is a quantized bias
 // instead.
 bool isPlainInteger(const Tensor& tensor) {
@@ -84,6 +68,21 @@ bool haveSameType(const Tensor& a, const Tensor& b) {
          (!isQuant8(a.type) || (a.scale == b.scale && a.zeroPoint == b.zeroPoint));
 }
 
+std::vector<double> realValues(TensorRef constant) {
+  constant.graph->constantData(constant.id);
+  const Tensor& tensor = constant.tensor();
+  const size_t elementsPerChannel =
+      tensor.channels ? tensor.shape.count(tensor.channels->axis + 1, constant.rank()) : 1;
+  std::vector<double> values(tensor.count());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float scale = tensor.scaleOf(
+        tensor.channels ? i / elementsPerChannel % tensor.channels->scales.size() : 0);
+    values[i] = loadStored(tensor, i);
+    if (scale > 0) values[i] = (values[i] - tensor.zeroPoint) * scale;
+  }
+  return values;
+}
+
 TensorRef constantOf(LoweredGraph& graph, const Tensor& like, const std::vector<double>& values) {
   std::vector<uint8_t> bytes(like.byteSize());
   Tensor tensor = like;
@@ -101,11 +100,26 @@ TensorRef converted(TensorRef value, const Tensor& like) {
   const Tensor from = value.tensor(), to = withShape(like, value.shape());
   if (haveSameType(from, to)) return value;
   if (value.isConstant()) return constantOf(graph, to, realValues(value));
+  // A quantization of what has just been dequantized is one conversion. The HTP would merge the two
+  // itself, but then loses both after a move of blocks.
+  if (const Node* before = graph.producer(value.id);
+      before && before->kind == Kind::Convert && isQuant8(to.type) && kFloat.contains(from.type) &&
+      isQuant8(graph.tensor(before->inputs[0]).type)) {
+    const TensorRef source{&graph, before->inputs[0]};
+    if (haveSameType(source.tensor(), to)) return source;
+    const auto inOneStep = [&] { return addWithUint8Fallback(Kind::Convert, {source}, to); };
+    return graph.firstAccepted(inOneStep,
+                               [&] { return addWithUint8Fallback(Kind::Convert, {value}, to); });
+  }
   const auto direct = [&] {
     const bool isReal = kReal.contains(from.type) && kReal.contains(to.type);
-    return withoutTransposes({value}, to, [&](const TensorRefs& inputs, const Tensor& output) {
+    const auto convert = [&](const TensorRefs& inputs, const Tensor& output) {
       return addWithUint8Fallback(isReal ? Kind::Convert : Kind::Cast, inputs, output);
-    });
+    };
+    // A driver that computes in float16 would round a float32 result as it transposes it.
+    const bool mustComeLast = kFloat32.contains(to.type) && to.shape.rank() <= kPortableRank &&
+                              kFloat16.contains(graph.driver().traits().workingFloat);
+    return mustComeLast ? convert({value}, to) : withoutTransposes({value}, to, convert);
   };
   const Tensor working = unquantized(graph.driver().traits().workingFloat, from.shape);
   // A driver that cannot cast to or from booleans can still compare and select.

@@ -16,6 +16,8 @@ bool haveSameType(const Tensor& a, const Tensor& b);
 // Adds a constant with the type and shape of `like`, from real values. If there is only one value,
 // every element gets it.
 TensorRef constantOf(LoweredGraph& graph, const Tensor& like, const std::vector<double>& values);
+// Returns the dequantized values of a constant.
+std::vector<double> realValues(TensorRef constant);
 
 // Returns the same real values in the type of `like`. The shape of `like` is ignored.
 TensorRef converted(TensorRef value, const Tensor& like);

@@ -1,5 +1,5 @@
 // The known faults of the HTP. All were found on Qualcomm's emulator, and are assumed to exist on
-// hardware too, which runs the same graph compiler. tests/npu/test_faults.py provokes each one.
+// hardware too, which runs the same graph compiler. tests/npu/fault_cases.py provokes each one.
 #include "backends/qnn/faults.h"
 
 #include <cmath>
@@ -13,6 +13,13 @@ namespace {
 using namespace types;
 using npu::Kind;
 using npu::NodeInGraph;
+
+// A conversion does not stop the HTP from merging the nodes on its two sides.
+const npu::Node* producerPastConversions(const npu::LoweredGraph& graph, npu::TensorId id) {
+  const npu::Node* before = graph.producer(id);
+  while (before && before->kind == Kind::Convert) before = graph.producer(before->inputs[0]);
+  return before;
+}
 
 bool computesOnInt8(const NodeInGraph& at) {
   return (at.reads(kInt8) || kInt8.contains(at.out().type)) &&
@@ -31,6 +38,16 @@ bool onlyRequantizes(const NodeInGraph& at) {
     if (isUniform && (values[0] - constant.zeroPoint) * constant.scale == neutral) return true;
   }
   return false;
+}
+
+// The HTP sums in 16 bits that span the coarser input's range, so a much finer result loses its low
+// bits. Float16 is better only if the other input is too small to cancel large values. A chip
+// without floats keeps the sum as it is.
+bool sumsIntoMuchFinerSteps(const NodeInGraph& at) {
+  if (!at.is({Kind::Add, Kind::Sub}) || !at.reads(kQuant8)) return false;
+  const auto [finer, coarser] = std::minmax(at.in(0).scale, at.in(1).scale);
+  return coarser > 32 * at.out().scale && finer < 8 * at.out().scale &&
+         at.graph.driver().traits().hasFloatArithmetic;
 }
 
 bool hasDepthMultiplier(const NodeInGraph& at) {
@@ -107,16 +124,41 @@ bool isSliceOfInput(const npu::LoweredGraph& graph, npu::TensorId id) {
   return isCut;
 }
 
-// Whether the node's input is an image from which columns have been cut off.
+// Whether the node's input is an image from which columns have been cut off. After a transpose or a
+// reshape, any slice may have done that.
 bool readsCutColumns(const NodeInGraph& at) {
-  if (!at.follows(Kind::Slice) || at.in().shape.rank() != 4) return false;
+  if (!at.comesFrom(Kind::Slice) || at.in().shape.rank() != 4) return false;
+  if (!at.follows(Kind::Slice)) return true;
   const NodeInGraph slice{at.graph, *at.graph.producer(at.node.inputs[0])};
   return slice.in().shape[2] != slice.out().shape[2];
 }
 
+// Whether nothing is computed between the graph's inputs and a tensor, although something is cut,
+// joined or padded on the way. The walk gives up after `depth` nodes, and then says yes.
+bool isRearrangedInput(const npu::LoweredGraph& graph, npu::TensorId id, bool isRearranged = false,
+                       int depth = 8) {
+  const npu::Node* before = graph.producer(id);
+  if (!before) return isRearranged && graph.role(id) == npu::Role::Input;
+  const NodeInGraph at{graph, *before};
+  if (groupOf(before->kind) != npu::KindGroup::Movement && !at.is({Kind::Convert})) return false;
+  if (depth == 0) return true;
+  if (!at.is({Kind::Convert, Kind::Reshape, Kind::Transpose})) isRearranged = true;
+  if (!at.is({Kind::Concatenate}))
+    return isRearrangedInput(graph, before->inputs[0], isRearranged, depth - 1);
+  // Nested concatenations could take exponential time, so only one more is followed.
+  return std::any_of(before->inputs.begin(), before->inputs.end(), [&](npu::TensorId part) {
+    return isRearrangedInput(graph, part, true, depth / 3);
+  });
+}
+
+bool slidesOverRearrangedInput(const NodeInGraph& at) {
+  return groupOf(at.node.kind) == npu::KindGroup::SlidingWindow &&
+         isRearrangedInput(at.graph, at.node.inputs[0]);
+}
+
 bool padsSlice(const NodeInGraph& at) {
-  // A pool reads the columns that were cut off even if it has no padding.
-  if (at.is({Kind::AveragePool, Kind::MaxPool}) && readsCutColumns(at)) return true;
+  // A window can read the columns that were cut off even if it has no padding.
+  if (groupOf(at.node.kind) == npu::KindGroup::SlidingWindow && readsCutColumns(at)) return true;
   if (at.is({Kind::Pad}) || at.isPaddedWindow())
     return isSliceOfInput(at.graph, at.node.inputs[0]) || readsCutColumns(at);
   if (!at.is({Kind::Concatenate})) return false;
@@ -130,10 +172,11 @@ bool padsSlice(const NodeInGraph& at) {
 
 // The one padded average pool that is right is the common one: 3 by 3, with a stride and a padding
 // of 1, on an image that is at least as large as the window. In floats, its channels must also fill
-// whole vectors.
+// whole vectors, and in 8 bits there must be more than one.
 bool isUncommonPaddedAverage(const NodeInGraph& at) {
   if (!at.is({Kind::AveragePool}) || !at.isPaddedWindow()) return false;
-  if (at.reads(kFloat) && at.in().shape.last() % 64 != 0) return true;
+  const uint32_t channels = at.in().shape.last();
+  if (at.reads(kFloat) ? channels % 64 != 0 : channels == 1) return true;
   const auto& pool = at.node.get<npu::PoolParameters>();
   const npu::WindowPlacement& window = pool.window;
   const bool isPaddedByOne =
@@ -149,7 +192,7 @@ bool isUncommonStridedMaximum(const NodeInGraph& at) {
   const auto& pool = at.node.get<npu::PoolParameters>();
   if (pool.window.strideX == 1 && pool.window.strideY == 1) return false;
   if (!at.reads(kFloat)) return pool.width == 1 && pool.height == 1;
-  return (pool.window.strideX > 1 && pool.width == 1) || std::max(pool.width, pool.height) > 5;
+  return (pool.window.strideX > 1 && pool.width == 1) || std::max(pool.width, pool.height) > 3;
 }
 
 bool gathersShortRows(const NodeInGraph& at) {
@@ -164,13 +207,28 @@ bool isFloatDepthwiseOfOneChannel(const NodeInGraph& at) {
   return at.is({Kind::DepthwiseConvolution}) && at.reads(kFloat) && at.out().shape.last() == 1;
 }
 
-bool reducesPadding(const NodeInGraph& at) {
-  return at.is({Kind::Mean, Kind::Sum, Kind::ReduceMin}) && at.comesFrom(Kind::Pad);
+// The HTP also turns a concatenation with a constant into a padding.
+bool readsPadding(const NodeInGraph& at) {
+  if (at.comesFrom(Kind::Pad)) return true;
+  const npu::Node* before = producerPastConversions(at.graph, at.node.inputs[0]);
+  return before && before->kind == Kind::Concatenate &&
+         std::any_of(before->inputs.begin(), before->inputs.end(),
+                     [&](npu::TensorId part) { return at.graph.tensor(part).data; });
 }
 
-bool slidesOverPadding(const NodeInGraph& at) {
-  return at.is({Kind::AveragePool, Kind::MaxPool, Kind::TransposedConvolution}) &&
-         at.comesFrom(Kind::Pad);
+bool reducesPadding(const NodeInGraph& at) {
+  return at.is({Kind::Mean, Kind::Sum, Kind::ReduceMin}) && readsPadding(at);
+}
+
+// The HTP handles each image of a batch by itself, so an image of padding becomes a constant.
+bool padsBatch(const NodeInGraph& at) {
+  return at.is({Kind::Pad}) && at.in().shape.rank() == 4 && at.out().shape[0] > at.in().shape[0];
+}
+
+// The lowering has already taken the padding of common networks into the convolution after it.
+bool mergesPadding(const NodeInGraph& at) {
+  const bool isWindow = groupOf(at.node.kind) == npu::KindGroup::SlidingWindow;
+  return (isWindow || at.is({Kind::Slice, Kind::Pad})) && readsPadding(at);
 }
 
 // The HTP merges a clip into the node before it, even across transposes, and drops both bounds if
@@ -227,6 +285,8 @@ bool losesClamping(const NodeInGraph& at) {
   if (before && before->kind == Kind::Clip) before = NodeInGraph{at.graph, *before}.computedBy();
   if (!before || !at.reads(kQuant8)) return false;
   const NodeInGraph writer{at.graph, *before};
+  if (at.is({Kind::Convert}) && kFloat.contains(at.out().type))
+    return writer.is({Kind::Convert}) && writer.reads(kFloat);
   if (!at.is({Kind::HardSwish})) return writer.is({Kind::Add}) && at.widensRange();
   return hasWeights(writer);
 }
@@ -236,10 +296,17 @@ bool averagesNarrowImage(const NodeInGraph& at) {
   return at.out().shape[1] > 8 && at.in().shape[2] < 12;
 }
 
-bool stridesOverNarrowImage(const NodeInGraph& at) {
-  if (!at.is({Kind::Convolution}) || at.in(1).shape.count(0, 2) > 1) return false;
+// A stride along an axis with one tap only skips pixels. The one form of that which is trusted is
+// that of a ResNet's shortcut: 1 by 1 with strides of 2, on one image that is not narrow.
+bool skipsPixelsUncommonly(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution})) return false;
   const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
-  return window.strideY > 1 && at.in().shape[1] > 8 && at.out().shape[2] < 7;
+  const bool skipsRows = at.in(1).shape[0] == 1 && window.strideY > 1,
+             skipsColumns = at.in(1).shape[1] == 1 && window.strideX > 1;
+  const Shape& shape = at.out().shape;
+  const bool isShortcut = skipsRows && skipsColumns && window.strideY == 2 && window.strideX == 2 &&
+                          shape[0] == 1 && shape[1] > 1 && shape[2] >= 7;
+  return (skipsRows || skipsColumns) && !isShortcut;
 }
 
 // It goes wrong if the smaller factor comes from a reduction, even through other nodes.
@@ -252,6 +319,14 @@ bool scalesRowsOfBatch(const NodeInGraph& at) {
   return shape[1] == 1 && (isBroadcast(at.in(0)) || isBroadcast(at.in(1)));
 }
 
+bool broadcastsRearrangedFactors(const NodeInGraph& at) {
+  if (!at.is({Kind::Mul}) || !at.reads(kQuant8) || at.in(0).shape == at.in(1).shape) return false;
+  return std::all_of(at.node.inputs.begin(), at.node.inputs.end(), [&](npu::TensorId input) {
+    const npu::Node* before = producerPastConversions(at.graph, input);
+    return before && (before->kind == Kind::Reshape || before->kind == Kind::Transpose);
+  });
+}
+
 bool reducesToFloatMinimum(const NodeInGraph& at) {
   return at.is({Kind::ReduceMin}) && at.reads(kFloat);
 }
@@ -261,11 +336,90 @@ bool padsCastFloats(const NodeInGraph& at) {
          at.node.get<npu::PadParameters>().value != 0;
 }
 
-bool isExtremeOfOneColumn(const NodeInGraph& at) {
+// It goes wrong on several rows, if the nodes around it keep their images in tiles.
+bool isExtremeOfRows(const NodeInGraph& at) {
   const Shape& shape = at.out().shape;
   const uint32_t rank = shape.rank();
-  return at.is({Kind::Max, Kind::Min}) && at.reads(kQuant8) && rank >= 3 && shape[rank - 2] == 1 &&
-         shape[rank - 3] > 1;
+  if (!at.is({Kind::Max, Kind::Min}) || !at.reads(kQuant8) || rank < 3) return false;
+  return shape[rank - 3] > (shape[rank - 2] == 1 ? 1 : 8);
+}
+
+// The HTP takes a transpose between reshapes for a channel shuffle or a move of blocks, and an axis
+// of size 1 can make it choose the wrong one.
+bool reshapesNarrowTranspose(const NodeInGraph& at) {
+  if (!at.is({Kind::Reshape})) return false;
+  const npu::Node* before = producerPastConversions(at.graph, at.node.inputs[0]);
+  if (!before || before->kind != Kind::Transpose) return false;
+  const Shape& shape = at.in().shape;
+  return shape.rank() == 4 && std::count(shape.begin() + 1, shape.end(), 1u) > 0;
+}
+
+// The HTP rearranges an image of few channels for a strided convolution, and can do so in the same
+// step in which it narrows float32.
+bool stridesOverNarrowedImage(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.reads(kFloat)) return false;
+  const npu::Node* before = at.graph.producer(at.node.inputs[0]);
+  while (before && NodeInGraph{at.graph, *before}.is({Kind::Reshape, Kind::Transpose}))
+    before = at.graph.producer(before->inputs[0]);
+  if (before && before->kind != Kind::Convert) return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  return (window.strideY > 1 || window.strideX > 1) && at.in().shape.last() < 8;
+}
+
+// The HTP takes the constant for a bias, and so adds it before the activation and the clamping.
+bool addsToTransposedConvolution(const NodeInGraph& at) {
+  return at.is({Kind::Add}) && at.appliesConstantTo({Kind::TransposedConvolution});
+}
+
+bool stridesOverJoinedChannels(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.comesFrom(Kind::Concatenate)) return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  return (window.strideY > 1 || window.strideX > 1) && at.in().shape.last() < 8;
+}
+
+// It goes wrong if a padding, even several nodes earlier, has shifted the base within its vectors.
+bool broadcastsExponent(const NodeInGraph& at) {
+  return at.is({Kind::Pow}) && at.in(1).count() == 1 && at.out().count() > 1;
+}
+
+bool doublesSlice(const NodeInGraph& at) {
+  return at.is({Kind::Add}) && at.node.inputs[0] == at.node.inputs[1] && at.comesFrom(Kind::Slice);
+}
+
+// The HTP takes a filter of the image's size for a fully connected layer, even if it is padded.
+bool padsFullyConnected(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.isPaddedWindow()) return false;
+  const Shape &image = at.in().shape, &filter = at.in(1).shape;
+  return filter[0] == image[1] && filter[1] == image[2] && at.out().shape.count(1, 3) == 1;
+}
+
+// The HTP makes a padding of two uniform constants, and gives both sides the first one's value.
+bool joinsBetweenConstants(const NodeInGraph& at) {
+  return at.is({Kind::Concatenate}) && at.reads(kQuant8) && at.node.inputs.size() > 2 &&
+         at.in().data && at.in(at.node.inputs.size() - 1).data;
+}
+
+bool padsOneColumn(const NodeInGraph& at) {
+  return at.is({Kind::Convolution}) && at.isPaddedWindow() && at.in().shape[2] == 1 &&
+         at.in().shape[1] > 1;
+}
+
+bool slidesOverProduct(const NodeInGraph& at) {
+  return groupOf(at.node.kind) == npu::KindGroup::SlidingWindow && at.comesFrom(Kind::Matmul);
+}
+
+// It is right if 8-bit channels fill whole vectors, or if float columns fill whole tiles.
+bool enlargesFourfold(const NodeInGraph& at) {
+  if (!at.is({Kind::ResizeBilinear})) return false;
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  return to[1] == 4 * from[1] && to[2] == 4 * from[2] &&
+         (at.reads(kQuant8) ? from[3] % 32 : from[2] % 8) != 0;
+}
+
+bool dilatesFewChannels(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.reads(kFloat)) return false;
+  const auto& conv = at.node.get<npu::ConvolutionParameters>();
+  return (conv.dilationY > 1 || conv.dilationX > 1) && at.in(1).shape[2] < 8;
 }
 
 bool findsLesserOfTwoFloats(const NodeInGraph& at) {
@@ -283,8 +437,10 @@ bool resizesOneColumn(const NodeInGraph& at) {
   return at.is({Kind::ResizeBilinear}) && at.in().shape[2] == 1;
 }
 
+// The HTP turns a gather of one constant index into a slice.
 bool slicesQuarterOfShortRows(const NodeInGraph& at) {
-  if (!at.is({Kind::Slice})) return false;
+  const bool gathersOne = at.is({Kind::Gather}) && at.in(1).data && at.in(1).count() == 1;
+  if (!at.is({Kind::Slice}) && !gathersOne) return false;
   const Shape &whole = at.in().shape, &part = at.out().shape;
   uint32_t axis = whole.rank() - 1;
   while (axis > 0 && whole[axis] == part[axis]) --axis;
@@ -357,23 +513,74 @@ constexpr npu::Fault kFaults[]{
    "the HTP cannot finalize an 8-bit maximum or minimum with most constants",
    isExtremeWithFullConstant},
   {"htp-lost-clamping", kEverywhere,
-   "the HTP does not clamp an 8-bit result that it merges with a requantization or a hard swish",
+   "the HTP does not clamp an 8-bit result that it merges with a conversion or a hard swish",
    losesClamping},
   {"htp-narrow-average", kEverywhere,
    "the HTP's float average pool is wrong on a tall and narrow image",
    averagesNarrowImage},
   {"htp-narrow-pointwise", kEverywhere,
-   "the HTP's strided 1x1 convolution is wrong on a tall and narrow image",
-   stridesOverNarrowImage},
+   "the HTP's convolution is wrong on a narrow image if it strides along an axis with one tap",
+   skipsPixelsUncommonly},
   {"htp-merged-pad", kEverywhere,
-   "the HTP merges a padding into the pool or transposed convolution after it, and is then wrong",
-   slidesOverPadding},
+   "the HTP merges a padding into the window, slice or padding after it, and is then wrong",
+   mergesPadding},
+  {"htp-coarse-sum", kEverywhere,
+   "the HTP's 8-bit sum is several steps off if an input's steps are far larger than the result's",
+   sumsIntoMuchFinerSteps},
+  {"htp-batch-pad", kEverywhere,
+   "the HTP cannot finalize some nodes on an image that is nothing but padding",
+   padsBatch},
+  {"htp-rearranged-input", kEverywhere,
+   "the HTP's convolutions and pools are wrong or crash on a slice or a concatenation of inputs",
+   slidesOverRearrangedInput},
+  {"htp-reshaped-transpose", kEverywhere,
+   "the HTP merges a transpose that has an axis of 1 with the reshape after it, and is then wrong",
+   reshapesNarrowTranspose},
+  {"htp-strided-float32", kEverywhere,
+   "the HTP's strided convolution of few channels can be wrong on an image that was float32",
+   stridesOverNarrowedImage},
+  {"htp-late-bias", kEverywhere,
+   "the HTP adds a constant to a transposed convolution's result before that is clamped",
+   addsToTransposedConvolution},
+  {"htp-joined-channels", kEverywhere,
+   "the HTP's strided convolution of few channels can be wrong after a concatenation",
+   stridesOverJoinedChannels},
+  {"htp-single-exponent", kEverywhere,
+   "the HTP's power with a single exponent can be wrong after a padding",
+   broadcastsExponent},
+  {"htp-zero-power", kEverywhere,
+   "the HTP takes 0 to the power of 0 for 0",
+   npu::mayRaiseZeroToZero},
+  {"htp-doubled-slice", kEverywhere,
+   "the HTP's sum of a slice and itself can be wrong",
+   doublesSlice},
+  {"htp-whole-image", kEverywhere,
+   "the HTP's padded convolution is wrong if its filter has the size of the image",
+   padsFullyConnected},
+  {"htp-two-constants", kEverywhere,
+   "the HTP's 8-bit concatenation can repeat its first constant in place of its last",
+   joinsBetweenConstants},
+  {"htp-padded-column", kEverywhere,
+   "the HTP's padded convolution of one column is wrong next to a reshape or a transpose",
+   padsOneColumn},
+  {"htp-product-window", kEverywhere,
+   "the HTP merges a matrix product into the convolution after it, and is then wrong",
+   slidesOverProduct},
+  {"htp-fourfold-resize", kEverywhere,
+   "the HTP's bilinear resize to four times the size is wrong or crashes",
+   enlargesFourfold},
+  {"htp-thin-dilation", kEverywhere,
+   "the HTP cannot finalize a dilated float convolution of few channels",
+   dilatesFewChannels},
   {"htp-long-transposed", kEverywhere,
    "the HTP takes minutes to finalize a transposed convolution with a very long filter",
    hasLongTransposedFilter},
   {"htp-batched-scaling", kEverywhere,
    "the HTP scales a batch of float images of one row by the first image's factors",
    scalesRowsOfBatch},
+  {"htp-reshaped-factors", kEverywhere,
+   "the HTP's 8-bit product with a broadcast is wrong if both factors are reshaped",
+   broadcastsRearrangedFactors},
   {"htp-float-minimum", kEverywhere,
    "the HTP cannot finalize a float REDUCE_MIN after some nodes",
    reducesToFloatMinimum},
@@ -384,8 +591,8 @@ constexpr npu::Fault kFaults[]{
    "the HTP misreads the value of a padding that follows a cast between float types",
    padsCastFloats},
   {"htp-column-extreme", kEverywhere,
-   "the HTP's 8-bit maximum and minimum can be wrong on an image of one column",
-   isExtremeOfOneColumn},
+   "the HTP's 8-bit maximum and minimum can be wrong on a tall image, or one of one column",
+   isExtremeOfRows},
   {"htp-argmin-of-two", kEverywhere,
    "the HTP's float ARGMIN is wrong along an axis of size 2",
    findsLesserOfTwoFloats},

@@ -1,8 +1,10 @@
 // The known faults of TIM-VX and its driver. All were found on the simulator, whose driver is not a
 // board's, so only a fault of TIM-VX itself is assumed to exist on hardware too, and one that
 // gives wrong numbers without any message and costs only a copy to avoid.
-// tests/npu/test_faults.py provokes each one.
+// tests/npu/fault_cases.py provokes each one.
 #include "backends/timvx/faults.h"
+
+#include <set>
 
 namespace nnsl::timvx {
 namespace {
@@ -15,6 +17,11 @@ using npu::NodeInGraph;
 bool computesOnInt32(const NodeInGraph& at) {
   return at.reads(kInt32) && groupOf(at.node.kind) != npu::KindGroup::Movement &&
          !at.is({Kind::Cast});
+}
+
+bool copiesInt32(const NodeInGraph& at) {
+  return at.is({Kind::Reshape}) && at.reads(kInt32) &&
+         at.graph.role(at.node.output) == npu::Role::Output;
 }
 
 bool isNarrowMatmul(const NodeInGraph& at) { return at.is({Kind::Matmul}) && !at.reads(kFloat32); }
@@ -49,25 +56,37 @@ bool slicesRearrangedTensor(const NodeInGraph& at) {
          (at.follows(Kind::Reshape) || at.follows(Kind::Transpose));
 }
 
+// Returns the first axis that is larger than 1, or else the last.
+uint32_t outermostAxisOf(const Shape& shape) {
+  uint32_t axis = 0;
+  while (axis + 1 < shape.rank() && shape[axis] == 1) ++axis;
+  return axis;
+}
+
 // TIM-VX makes a view instead of a copy if a slice is contiguous, that is, if it cuts only the
 // outermost axis that is larger than 1, and takes every element of its range.
 bool isView(const npu::LoweredGraph& graph, npu::TensorId id) {
   const npu::Node* slice = graph.producer(id);
   if (!slice || slice->kind != Kind::Slice) return false;
   const Shape &whole = graph.tensor(slice->inputs[0]).shape, &part = graph.tensor(id).shape;
-  uint32_t axis = 0;
-  while (axis + 1 < whole.rank() && whole[axis] == 1) ++axis;
+  const uint32_t axis = outermostAxisOf(whole);
   return slice->get<npu::SliceParameters>().ranges[axis].step == 1 &&
          whole.count(axis + 1, whole.rank()) == part.count(axis + 1, part.rank());
 }
 
-// The driver loses a view's size or offset when a node reshapes it, as many do internally. Only
-// element-wise arithmetic is trusted with one, and that includes the copy which avoids the fault.
-bool rearrangesView(const NodeInGraph& at) {
+// The driver loses a view's size or offset when a node on either side of it reshapes it, as many do
+// internally. So the lowering gathers instead. Where a gather has its own limits, the view is
+// made, but only element-wise arithmetic may read it, and that includes the lowering's copy.
+bool makesOrRearrangesView(const NodeInGraph& at) {
   if (groupOf(at.node.kind) == npu::KindGroup::Arithmetic) return false;
-  return std::any_of(at.node.inputs.begin(), at.node.inputs.end(), [&](npu::TensorId input) {
-    return kReal.contains(at.graph.tensor(input).type) && isView(at.graph, input);
-  });
+  if (isView(at.graph, at.node.output)) {
+    constexpr size_t kLongestGatheredRow = 65535;
+    const Shape& shape = at.in().shape;
+    const size_t rowSize = shape.count(outermostAxisOf(shape) + 1, shape.rank());
+    if (!at.reads(kReal) || rowSize <= kLongestGatheredRow) return true;
+  }
+  return std::any_of(at.node.inputs.begin(), at.node.inputs.end(),
+                     [&](npu::TensorId input) { return isView(at.graph, input); });
 }
 
 bool mergesPadding(const NodeInGraph& at) {
@@ -75,25 +94,36 @@ bool mergesPadding(const NodeInGraph& at) {
   return (isWindow || at.is({Kind::Reshape})) && at.comesFrom(Kind::Pad);
 }
 
-bool isCopy(const npu::Node& node) {
-  return node.kind == Kind::Max && node.inputs[0] == node.inputs[1];
-}
-
 // The driver lets the node before a conversion write the converted type at once. That also loses a
-// fused activation, if the first 8-bit range did its work.
+// fused activation, if the first 8-bit range did its work. A maximum, which is also the lowering's
+// copy, stays within the range of its inputs.
 bool losesClamping(const NodeInGraph& at) {
-  if (!at.widensRange()) return false;
+  const bool dequantizes =
+      at.is({Kind::Convert}) && at.reads(kQuant8) && kFloat.contains(at.out().type);
+  if (!dequantizes && !at.widensRange()) return false;
   const npu::Node* before = at.computedBy();
-  return before && !isCopy(*before);
+  return before && before->kind != Kind::Max;
 }
 
 // If a concatenation is along the outermost axis, or the next one after an axis of 1, TIM-VX places
 // its inputs inside its output. That loses an input which another node also reads or reshapes.
-// TIM-VX has a switch for this, but on Android it is a property that only root may set.
+// TIM-VX has a switch for this, but on Android it is a property that only root may set. The next
+// fault needs int32 to be placed so, and gives each input a gather of its own.
 bool concatenatesInPlace(const NodeInGraph& at) {
-  if (!at.is({Kind::Concatenate})) return false;
+  if (!at.is({Kind::Concatenate}) || at.reads(kInt32)) return false;
   const int32_t axis = at.node.get<npu::AxisParameters>().axis;
   return axis == 0 || (axis == 1 && at.out().shape[0] == 1);
+}
+
+// Only gathers that write straight into their places in a list are exact.
+bool copiesToJoinInt32(const NodeInGraph& at) {
+  if (!at.is({Kind::Concatenate}) || !at.reads(kInt32)) return false;
+  const auto isGathered = [&](npu::TensorId input) {
+    const npu::Node* before = at.graph.producer(input);
+    return before && before->kind == Kind::Gather;
+  };
+  return at.out().shape.rank() > 1 ||
+         !std::all_of(at.node.inputs.begin(), at.node.inputs.end(), isGathered);
 }
 
 bool padsWithNegativeValue(const NodeInGraph& at) {
@@ -103,8 +133,9 @@ bool padsWithNegativeValue(const NodeInGraph& at) {
 bool enlargesUnevenly(const NodeInGraph& at) {
   if (!at.is({Kind::ResizeBilinear}) || !at.reads(kQuant8)) return false;
   const Shape &from = at.in().shape, &to = at.out().shape;
-  return at.node.get<npu::ResizeParameters>().halfPixelCenters && to[3] % from[3] == 0 &&
-         to[3] > from[3] && to[2] != to[3] / from[3] * from[2];
+  const uint32_t factor = to[3] / from[3];
+  return at.node.get<npu::ResizeParameters>().halfPixelCenters && to[3] > from[3] &&
+         (to[3] != factor * from[3] || to[2] != factor * from[2]);
 }
 
 // The driver's table of straight pieces is off by about 0.016 at the kink at -3.
@@ -121,11 +152,118 @@ bool leavesGaps(const NodeInGraph& at) {
   return uint32_t(window.strideY) > filterHeight || uint32_t(window.strideX) > filterWidth;
 }
 
+// The driver loses a slice when it rearranges the image, as it does for a stride, a batch or a
+// small result. TIM-VX slices the image for the groups, so the lowering does that itself instead.
+bool rearrangesSlicedImage(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution})) return false;
+  const auto& conv = at.node.get<npu::ConvolutionParameters>();
+  const bool isStrided = conv.window.strideY > 1 || conv.window.strideX > 1;
+  return conv.groups > 1 || (at.follows(Kind::Slice) && (isStrided || at.in().shape[0] > 1));
+}
+
+bool transposesReshapedTranspose(const NodeInGraph& at) {
+  return at.is({Kind::Transpose}) && at.reads(kReal) && at.follows(Kind::Reshape) &&
+         NodeInGraph{at.graph, *at.graph.producer(at.node.inputs[0])}.follows(Kind::Transpose);
+}
+
+// The driver keeps only one of two transposes of the same memory, even if their shapes differ.
+bool transposesAnotherShape(const NodeInGraph& at) {
+  if (!at.is({Kind::Transpose}) || !at.reads(kReal)) return false;
+  const auto memoryOf = [&](npu::TensorId id) {
+    for (const npu::Node* before;
+         (before = at.graph.producer(id)) && before->kind == Kind::Reshape;)
+      id = before->inputs[0];
+    return id;
+  };
+  const npu::TensorId input = at.node.inputs[0], memory = memoryOf(input);
+  const auto& nodes = at.graph.nodes();
+  // Only nodes that come after the tensor was added can read it.
+  for (auto other = nodes.rbegin(); other != nodes.rend() && other->output > memory; ++other) {
+    if (other->kind == Kind::Transpose && other->inputs[0] != input &&
+        other->get<npu::TransposeParameters>().permutation ==
+            at.node.get<npu::TransposeParameters>().permutation &&
+        memoryOf(other->inputs[0]) == memory) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool resizesOneColumn(const NodeInGraph& at) {
+  return at.is({Kind::ResizeBilinear}) && at.in().shape[2] > 1 && at.in().shape[3] == 1;
+}
+
+bool alignsCornersOfBatch(const NodeInGraph& at) {
+  return at.is({Kind::ResizeBilinear}) && at.reads(kQuant8) && at.in().shape[0] > 1 &&
+         at.node.get<npu::ResizeParameters>().alignCorners;
+}
+
+bool hasUnequalStrides(const NodeInGraph& at) {
+  if (!at.is({Kind::DepthwiseConvolution})) return false;
+  const auto& conv = at.node.get<npu::ConvolutionParameters>();
+  return conv.window.strideY != conv.window.strideX || conv.dilationY != conv.dilationX;
+}
+
+bool padsOnlyRows(const NodeInGraph& at) {
+  if (!at.is({Kind::DepthwiseConvolution}) || !at.reads(kQuant8)) return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  return at.in(1).channels && window.padTop > 0 && window.padLeft == 0 && window.padRight == 0;
+}
+
+// The driver takes a window of the image's size for a global pool, even if it is padded.
+bool padsGlobalAverage(const NodeInGraph& at) {
+  if (!at.is({Kind::AveragePool}) || !at.isPaddedWindow()) return false;
+  const auto& pool = at.node.get<npu::PoolParameters>();
+  return uint32_t(pool.height) == at.in().shape[2] && uint32_t(pool.width) == at.in().shape[3];
+}
+
+bool averagesSeparateAxes(const NodeInGraph& at) {
+  if (!at.is({Kind::Mean}) || !at.reads(kFloat16)) return false;
+  const auto& axes = at.node.get<npu::ReductionParameters>().axes;
+  return size_t(axes.back() - axes.front()) >= axes.size();
+}
+
+bool averagesManyHalves(const NodeInGraph& at) {
+  if (!at.is({Kind::AveragePool}) || !at.reads(kFloat16)) return false;
+  const auto& pool = at.node.get<npu::PoolParameters>();
+  return std::max(pool.height, pool.width) > 7;
+}
+
+// The driver merges conversions in a row, so the first one's input counts.
+bool requantizesToFarLargerSteps(const NodeInGraph& at) {
+  if (!at.is({Kind::Convert}) || !kQuant8.contains(at.out().type)) return false;
+  npu::TensorId id = at.node.inputs[0];
+  for (const npu::Node* before; (before = at.graph.producer(id)) && before->kind == Kind::Convert;)
+    id = before->inputs[0];
+  const Tensor& source = at.graph.tensor(id);
+  return kInt8.contains(source.type) && at.out().scale > 128 * source.scale;
+}
+
+bool joinsResultTwice(const NodeInGraph& at) {
+  std::set<npu::TensorId> seen;
+  return at.is({Kind::Concatenate}) &&
+         std::any_of(at.node.inputs.begin(), at.node.inputs.end(), [&](npu::TensorId input) {
+           return at.graph.producer(input) && !seen.insert(input).second;
+         });
+}
+
+// The driver takes the constant into the bias or the weights. The first result is then not clamped
+// to its range, which also loses a fused activation if the range did its work.
+bool mergesConstantIntoLayer(const NodeInGraph& at) {
+  return at.is({Kind::Add, Kind::Sub, Kind::Mul}) && at.reads(kQuant8) &&
+         at.appliesConstantTo({Kind::Convolution, Kind::DepthwiseConvolution,
+                               Kind::TransposedConvolution, Kind::FullyConnected, Kind::Mean,
+                               Kind::AveragePool});
+}
+
 // clang-format off
 constexpr npu::Fault kFaults[]{
   {"vsi-int32", FaultScope::Everywhere,
    "TIM-VX computes int32 in floats, and loses low bits",
    computesOnInt32},
+  {"vsi-int32-copy", FaultScope::Everywhere,
+   "TIM-VX copies int32 to an output through floats, and loses low bits",
+   copiesInt32},
   {"vsi-narrow-matmul", FaultScope::SimulatorOnly,
    "its matrix product starts only in float32",
    isNarrowMatmul},
@@ -146,21 +284,24 @@ constexpr npu::Fault kFaults[]{
    slicesRearrangedTensor},
   {"vsi-slice-view", FaultScope::Everywhere,
    "a reshape, a resize or a matrix product reads the wrong part of a contiguous slice",
-   rearrangesView},
+   makesOrRearrangesView},
   {"vsi-merged-pad", FaultScope::SimulatorOnly,
    "it merges a padding into the window or the reshape after it, which then misplaces those cells",
    mergesPadding},
   {"vsi-lost-clamping", FaultScope::Everywhere,
-   "it does not clamp an 8-bit result that it merges with a requantization",
+   "it does not clamp an 8-bit result that it merges with a conversion",
    losesClamping},
   {"vsi-concatenation-view", FaultScope::Everywhere,
    "TIM-VX loses an input of a concatenation that another node also reads",
    concatenatesInPlace},
+  {"vsi-int32-join", FaultScope::Everywhere,
+   "TIM-VX concatenates int32 through floats, and loses low bits",
+   copiesToJoinInt32},
   {"vsi-negative-pad", FaultScope::SimulatorOnly,
    "it aborts on an 8-bit padding with a negative value",
    padsWithNegativeValue},
   {"vsi-uneven-resize", FaultScope::Everywhere,
-   "its 8-bit bilinear resize is wrong if only the width grows by a whole factor",
+   "its 8-bit bilinear resize can be wrong unless both axes grow by one whole factor",
    enlargesUnevenly},
   {"vsi-coarse-hard-swish", FaultScope::SimulatorOnly,
    "its 8-bit hard swish is several steps off near -3 if the result's steps are small",
@@ -168,6 +309,48 @@ constexpr npu::Fault kFaults[]{
   {"vsi-sparse-deconvolution", FaultScope::SimulatorOnly,
    "its transposed convolution is wrong where strides leave gaps",
    leavesGaps},
+  {"vsi-sliced-convolution", FaultScope::SimulatorOnly,
+   "a convolution of groups, or a strided one of a slice, can fail",
+   rearrangesSlicedImage},
+  {"vsi-merged-transposes", FaultScope::Everywhere,
+   "it merges transposes across a reshape, and is then wrong",
+   transposesReshapedTranspose},
+  {"vsi-twin-transposes", FaultScope::Everywhere,
+   "it takes the transposes of a tensor and of a reshape of it for the same",
+   transposesAnotherShape},
+  {"vsi-column-resize", FaultScope::SimulatorOnly,
+   "its bilinear resize is wrong on an image of one column",
+   resizesOneColumn},
+  {"vsi-batched-resize", FaultScope::Everywhere,
+   "TIM-VX's 8-bit bilinear resize with aligned corners can miss all but the first image",
+   alignsCornersOfBatch},
+  {"vsi-unequal-strides", FaultScope::SimulatorOnly,
+   "its depthwise convolution is wrong if the two strides or dilations differ",
+   hasUnequalStrides},
+  {"vsi-padded-rows", FaultScope::SimulatorOnly,
+   "its per-channel depthwise convolution is wrong if it pads the rows and not the columns",
+   padsOnlyRows},
+  {"vsi-separate-axes", FaultScope::SimulatorOnly,
+   "its float16 mean is wrong over axes that are not neighbours",
+   averagesSeparateAxes},
+  {"vsi-repeated-input", FaultScope::SimulatorOnly,
+   "it can crash on a concatenation that has one result twice",
+   joinsResultTwice},
+  {"vsi-late-bias", FaultScope::Everywhere,
+   "it applies a constant to a layer's 8-bit result before that is clamped",
+   mergesConstantIntoLayer},
+  {"vsi-zero-power", FaultScope::Everywhere,
+   "TIM-VX takes 0 to the power of 0 for minus infinity in float16",
+   npu::mayRaiseZeroToZero},
+  {"vsi-wide-average", FaultScope::SimulatorOnly,
+   "its float16 average pool can be wrong if the window is large",
+   averagesManyHalves},
+  {"vsi-coarse-requantize", FaultScope::Everywhere,
+   "its int8 requantization is wrong if the new steps are hundreds of times the old",
+   requantizesToFarLargerSteps},
+  {"vsi-global-average", FaultScope::SimulatorOnly,
+   "its padded average pool is wrong if the window has the size of the image",
+   padsGlobalAverage},
 };
 // clang-format on
 

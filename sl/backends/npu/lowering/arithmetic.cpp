@@ -36,29 +36,10 @@ Result<void> clip(const LoweringContext& context) {
 
 // Requantizing keeps the order of values, so the inputs can be converted to the output's type
 // first.
-template <Kind kKind, Kind kPrefersLeft>
+template <Kind kKind>
 Result<void> minimumOrMaximum(const LoweringContext& context) {
-  const TensorRefs sides{converted(context.read(0), context.out()),
-                         converted(context.read(1), context.out())};
-  const auto inAnyType = [&] { return elementwise(kKind, sides); };
-  if (!isQuant8(context.out().type)) {
-    context.write(inAnyType());
-    return {};
-  }
-  // Comparing and selecting stays in 8 bits, so it is exact, and works on a chip without floats.
-  const auto bySelecting = [&] {
-    return elementwise(Kind::Select,
-                       {compared(kPrefersLeft, sides[0], sides[1]), sides[0], sides[1]});
-  };
-  const auto direct = [&] {
-    return withoutTransposes(sides, context.out(),
-                             [](const TensorRefs& ready, const Tensor& output) {
-                               return addWithUint8Fallback(kKind, ready, output);
-                             });
-  };
-  LoweredGraph& graph = context.graph;
-  context.write(
-      graph.firstAccepted(direct, [&] { return graph.firstAccepted(bySelecting, inAnyType); }));
+  context.write(extreme(kKind, converted(context.read(0), context.out()),
+                        converted(context.read(1), context.out())));
   return {};
 }
 
@@ -89,6 +70,11 @@ Result<void> select(const LoweringContext& context) {
   context.write(
       elementwise(Kind::Select, {context.read(0), converted(context.read(1), context.out()),
                                  converted(context.read(2), context.out())}));
+  return {};
+}
+
+Result<void> pow(const LoweringContext& context) {
+  context.write(power(context.read(0), context.read(1)));
   return {};
 }
 
@@ -141,9 +127,9 @@ Lowerings arithmeticLowerings() {
       {Op::SUB, binaryWithActivation<Kind::Sub>},
       {Op::MUL, binaryWithActivation<Kind::Mul>},
       {Op::DIV, binaryWithActivation<Kind::Div>},
-      {Op::MAXIMUM, minimumOrMaximum<Kind::Max, Kind::Greater>},
-      {Op::MINIMUM, minimumOrMaximum<Kind::Min, Kind::Less>},
-      {Op::POW, binary<Kind::Pow>},
+      {Op::MAXIMUM, minimumOrMaximum<Kind::Max>},
+      {Op::MINIMUM, minimumOrMaximum<Kind::Min>},
+      {Op::POW, pow},
       {Op::LOGICAL_AND, logic<Kind::And, Kind::Min>},
       {Op::LOGICAL_OR, logic<Kind::Or, Kind::Max>},
       {Op::EQUAL, comparison<Kind::Equal>},

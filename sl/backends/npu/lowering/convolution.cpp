@@ -158,6 +158,28 @@ ConvolutionNode withoutDilation(ConvolutionNode conv) {
   return conv;
 }
 
+// Drops the filter's outer taps along each axis, if they meet nothing but padding. The convolution
+// must have no dilation.
+ConvolutionNode withoutIdleTaps(ConvolutionNode conv, const Layout& layout) {
+  const Window whole = conv.window;
+  for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
+    WindowAxis& along = axis == layout.rows() ? conv.window.y : conv.window.x;
+    const int64_t lastStart = int64_t{along.stride} * (conv.output.shape[axis] - 1);
+    const int64_t first = std::max<int64_t>(along.padBefore - lastStart, 0),
+                  end = std::min<int64_t>(along.size, along.padBefore + conv.image.shape()[axis]);
+    if (first >= end) continue;
+    along.padBefore -= first;
+    along.padAfter -= along.size - end;
+    along.size = end - first;
+  }
+  const Window& kept = conv.window;
+  conv.filter = withTapsMoved(conv.filter, kept.y.size, kept.x.size, [&](size_t y, size_t x) {
+    return std::pair(y - (whole.y.padBefore - kept.y.padBefore),
+                     x - (whole.x.padBefore - kept.x.padBefore));
+  });
+  return conv;
+}
+
 // Moves the filter's zero point to the middle of its range, as weights.h describes. Returns nothing
 // if the convolution must first lose its groups or its dilation.
 std::optional<ConvolutionNode> withCentredFilter(ConvolutionNode conv, const Layout& layout) {
@@ -184,29 +206,13 @@ std::optional<ConvolutionNode> withCentredFilter(ConvolutionNode conv, const Lay
   return conv;
 }
 
-// Along an axis on which the filter has one tap, a stride only skips pixels. This drops them first.
-// It returns nothing if there is no such axis.
-std::optional<ConvolutionNode> withSkippedPixelsDropped(ConvolutionNode conv,
-                                                        const Layout& layout) {
-  bool isChanged = false;
-  for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
-    WindowAxis& along = axis == layout.rows() ? conv.window.y : conv.window.x;
-    if (along.size > 1 || along.stride == 1 || along.padBefore > 0 || along.padAfter > 0) continue;
-    Integers kept(conv.output.shape[axis]);
-    for (size_t position = 0; position < kept.size(); ++position)
-      kept[position] = position * along.stride;
-    conv.image = gatheredAt(conv.image, axis, kept);
-    along.stride = 1;
-    isChanged = true;
-  }
-  return isChanged ? std::optional(conv) : std::nullopt;
-}
-
 // Handles a convolution that the driver has refused, by removing one feature and trying again.
 // When there is none left to remove, the convolution is computed in floats.
 TensorRef simplified(ConvolutionNode conv, const Layout& layout) {
-  if (const auto thinned = withSkippedPixelsDropped(conv, layout))
-    return convolved(*thinned, layout);
+  const Window strided = conv.window;
+  conv.image = layout.dropSkippedPixels(conv.image, conv.window, conv.output.shape);
+  if (conv.window.y.stride != strided.y.stride || conv.window.x.stride != strided.x.stride)
+    return convolved(conv, layout);
   if (isOffCentre(conv.filter.tensor())) {
     if (const auto centred = withCentredFilter(conv, layout)) return convolved(*centred, layout);
   }
@@ -222,6 +228,8 @@ TensorRef simplified(ConvolutionNode conv, const Layout& layout) {
   if (conv.window.y.dilation > 1 || conv.window.x.dilation > 1)
     return convolved(withoutDilation(conv), layout);
   if (placementOf(conv.window).isPadded()) {
+    const ConvolutionNode smaller = withoutIdleTaps(conv, layout);
+    if (smaller.filter.shape() != conv.filter.shape()) return convolved(smaller, layout);
     conv.image = layout.pad(conv.image, conv.window);
     conv.window = unpadded(conv.window);
     return convolved(conv, layout);

@@ -37,6 +37,20 @@ class Layout {
     return padded(image, before, after, real);
   }
 
+  // Along an axis on which a window has one cell and no padding, a stride only skips pixels. This
+  // drops them from an image in the driver's layout, and makes that stride 1.
+  TensorRef dropSkippedPixels(TensorRef image, Window& window, const Shape& output) const {
+    for (const uint32_t axis : {rows(), rows() + 1}) {
+      WindowAxis& along = axis == rows() ? window.y : window.x;
+      if (along.size > 1 || along.padBefore > 0 || along.padAfter > 0) continue;
+      Integers kept;
+      while (kept.size() < output[axis]) kept.push_back(kept.size() * along.stride);
+      image = gatheredAt(image, axis, kept);
+      along.stride = 1;
+    }
+    return image;
+  }
+
  private:
   bool hasChannelsFirst_;
   Shape permutation_{0, 1, 2, 3};

@@ -1,6 +1,8 @@
 // Lowering a whole model, and answering support queries by a dry run.
 #include "backends/npu/lowering/lowering.h"
 
+#include <set>
+
 #include "ops/registry.h"
 
 namespace nnsl::npu {
@@ -54,8 +56,15 @@ TensorRef addInput(LoweredGraph& graph, const Tensor& operand, size_t position) 
 Result<void> finish(LoweredGraph& graph, const std::vector<uint32_t>& operands,
                     const std::map<uint32_t, TensorRef>& values) {
   TensorRefs outputs;
-  for (const uint32_t operand : operands)
-    outputs.push_back(reshaped(values.at(operand), flattened(values.at(operand).shape())));
+  std::set<TensorId> taken;
+  for (const uint32_t operand : operands) {
+    TensorRef output = reshaped(values.at(operand), flattened(values.at(operand).shape()));
+    // An output must be written by a node of its own, so an input, a constant or a tensor that is
+    // already an output is copied.
+    if (graph.role(output.id) != Role::Temporary || !taken.insert(output.id).second)
+      output = addWithFloatFallback(Kind::Reshape, {output}, output.tensor());
+    outputs.push_back(output);
+  }
   graph.finish(outputs);
   return graph.status();
 }

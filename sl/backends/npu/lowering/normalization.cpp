@@ -55,8 +55,12 @@ Result<void> l2Normalization(const LoweringContext& context) {
   context.write(context.graph.firstAccepted(
       [&] {
         return alongLastAxis(input, axis, [&](TensorRef lines) {
-          return addWithFloatFallback(Kind::L2Normalize, {lines},
-                                      withShape(context.out(), lines.shape()));
+          // The HTP cannot finalize some 8-bit batches of a higher rank.
+          const Shape flat{uint32_t(lines.shape().count(0, lines.rank() - 1)),
+                           lines.shape().last()};
+          return reshaped(addWithFloatFallback(Kind::L2Normalize, {reshaped(lines, flat)},
+                                               withShape(context.out(), flat)),
+                          lines.shape());
         });
       },
       [&] {
@@ -85,8 +89,8 @@ Result<void> localResponse(const LoweringContext& context) {
         x * x,
         constantOf(context.graph, withShape(x.tensor(), {uint32_t(size), uint32_t(size)}), band));
     const TensorRef base = sums * op.alpha + op.bias;
-    const TensorRef gain = op.beta == 0.5f ? elementwise(Kind::Rsqrt, {base})
-                                           : elementwise(Kind::Pow, {base, scalar(x, -op.beta)});
+    const TensorRef gain =
+        op.beta == 0.5f ? elementwise(Kind::Rsqrt, {base}) : power(base, scalar(x, -op.beta));
     return reshaped(x * gain, lines.shape());
   }));
   return {};
@@ -96,9 +100,12 @@ Result<void> instanceNormalization(const LoweringContext& context) {
   const InstanceNormalization op = decodeInstanceNormalization(context);
   const uint32_t rowAxis = op.image.nchw ? 2 : 1;
   const AxisSet pixels = AxisSet().set(rowAxis).set(rowAxis + 1);
-  const TensorRef x = asFloat(context.read(0)),
-                  centered = x - reduced(Kind::Mean, x, pixels, x.tensor());
-  const TensorRef variance = reduced(Kind::Mean, centered * centered, pixels, x.tensor());
+  const auto lessMean = [&](TensorRef x) { return x - reduced(Kind::Mean, x, pixels, x.tensor()); };
+  TensorRef centered = lessMean(asFloat(context.read(0)));
+  // A float16 mean is rounded by as much as the pixels of a flat image differ from it. The second
+  // mean is that error, and is small enough to be exact.
+  if (types::kFloat16.contains(centered.type())) centered = lessMean(centered);
+  const TensorRef variance = reduced(Kind::Mean, centered * centered, pixels, centered.tensor());
   context.write(centered * (elementwise(Kind::Rsqrt, {variance + op.epsilon}) * op.gamma) +
                 op.beta);
   return {};

@@ -31,7 +31,10 @@ TensorRef averageAlong(TensorRef image, uint32_t axis, const WindowAxis& window,
 
 TensorRef pooled(Kind kind, const Layout& layout, TensorRef image, const Pool& pool,
                  const Shape& shape) {
-  const Window& window = pool.window;
+  // Drivers are unreliable on the strides of a window that has only one cell along an axis.
+  Window window = pool.window;
+  image = layout.dropSkippedPixels(image, window, shape);
+  if (window.y.size == 1 && window.x.size == 1 && image.shape() == shape) return image;
   const PoolParameters parameters{placementOf(window), window.y.size, window.x.size};
   return image.graph->firstAccepted(
       [&] {
@@ -55,7 +58,7 @@ TensorRef pooled(Kind kind, const Layout& layout, TensorRef image, const Pool& p
               cells.push_back(
                   std::clamp<int64_t>(along.source(position, tap), 0, source.shape()[axis] - 1));
             result = tap == 0 ? gatheredAt(source, axis, cells)
-                              : elementwise(Kind::Max, {result, gatheredAt(source, axis, cells)});
+                              : extreme(Kind::Max, result, gatheredAt(source, axis, cells));
           }
         }
         return result;
@@ -90,15 +93,24 @@ Result<void> resizeBilinear(const LoweringContext& context) {
   NNSL_ASSIGN(const Resize resize, decodeResize(context));
   const Layout layout(context, resize.input);
   const TensorRef image = layout.toDriver(context.read(0));
-  context.write(layout.fromDriver(context.graph.firstAccepted(
-      [&] {
-        return addWithFloatFallback(Kind::ResizeBilinear, {image}, layout.of(context.out()),
-                                    ResizeParameters{resize.alignCorners, resize.halfPixelCenters});
-      },
-      [&] {
-        return blendAlong(blendAlong(asFloat(image), layout.rows(), resize.y()), layout.rows() + 1,
-                          resize.x());
-      })));
+  const Tensor output = layout.of(context.out());
+  const ResizeParameters parameters{resize.alignCorners, resize.halfPixelCenters};
+  const auto inAnyType = [&] {
+    return addWithFloatFallback(Kind::ResizeBilinear, {image}, output, parameters);
+  };
+  const auto byBlending = [&] {
+    return blendAlong(blendAlong(asFloat(image), layout.rows(), resize.y()), layout.rows() + 1,
+                      resize.x());
+  };
+  // This rounds twice, but stays in 8 bits, which a chip without floats needs.
+  const auto oneAxisAtATime = [&] {
+    const Shape taller = withDimension(image.shape(), layout.rows(), resize.y().output);
+    const TensorRef rows =
+        addWithUint8Fallback(Kind::ResizeBilinear, {image}, withShape(output, taller), parameters);
+    return addWithUint8Fallback(Kind::ResizeBilinear, {rows}, output, parameters);
+  };
+  context.write(
+      layout.fromDriver(context.graph.firstAccepted({inAnyType, byBlending, oneAxisAtATime})));
   return {};
 }
 
