@@ -17,6 +17,7 @@ from devboard.virtual import VirtualBoard
 from nnsl import paths
 from nnsl.environment import sdk
 from tests.support.linux_boards import LinuxBoard, SshClient
+from tests.support.table import Table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,6 +44,8 @@ def own_home_and_adb_server(tmp_path_factory):
             "QNN_SDK_ROOT",
         ):
             patch.delenv(name, raising=False)
+        # The library lists its devices once, and must not do so under one test's NNSL_DEVICES.
+        Table().get("getDeviceCount")
         yield
 
 
