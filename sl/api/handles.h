@@ -30,6 +30,8 @@ struct Compilation {
 struct Execution {
   std::shared_ptr<runtime::Execution> execution;
   Attributes attributes = {};
+  // Whether this is the base of a PassedExecution, which only libneuralnetworks.so creates.
+  bool isPassed = false;
 };
 
 struct Burst {

@@ -68,6 +68,9 @@ class SupportLibrary {
   // Gives shared memory to the library, which maps it by its descriptor.
   Result<Handle<abi::Memory>> import(const Memory& memory) const;
 
+  // The error for a function of the table that has just returned a code other than 0.
+  Error failure(const char* name, int code) const;
+
   // These two are meant to be called through NNSL_SL_CALL and NNSL_SL_CREATE, below.
   template <typename... Parameters, typename... Arguments>
   Result<void> call(const char* name, int (*function)(Parameters...),
@@ -89,7 +92,6 @@ class SupportLibrary {
  private:
   SupportLibrary(SharedLibrary library, const abi::Table* table)
       : library_(library), table_(table) {}
-  Error failure(const char* name, int code) const;
   std::optional<bool> isSimulated(const abi::Device* device) const;
 
   SharedLibrary library_;

@@ -1,8 +1,8 @@
-// The functions of the NDK's API that are the support library's own under another name. Each
-// compiles to one jump through the table.
+// The functions of the NDK's API that are the support library's own under another name. Most
+// compile to one jump through the table.
 #include <tuple>
 
-#include "api/boundary.h"
+#include "ndk/passed_execution.h"
 #include "ndk/table.h"
 
 namespace nnsl::ndk {
@@ -32,6 +32,11 @@ using Parameter = std::tuple_element_t<kIndex, typename Signature<Slot>::Paramet
       NNSL_LIST_##count(NNSL_PARAMETER, slot)) {                \
     return kTable.slot(NNSL_LIST_##count(NNSL_ARGUMENT, slot)); \
   }
+// The same for a function of an execution, which must first be handed over to the runtime.
+#define NNSL_HAND_OVER(symbol, slot, count)                                    \
+  NNSL_EXPORT int symbol(NNSL_LIST_##count(NNSL_PARAMETER, slot)) {            \
+    return callInRuntime(kTable.slot, NNSL_LIST_##count(NNSL_ARGUMENT, slot)); \
+  }
 #define NNSL_PARAMETER(slot, index) Parameter<decltype(kTable.slot), index> argument##index
 #define NNSL_ARGUMENT(slot, index) argument##index
 #define NNSL_LIST_0(X, slot)
@@ -43,9 +48,6 @@ using Parameter = std::tuple_element_t<kIndex, typename Signature<Slot>::Paramet
 #define NNSL_LIST_6(X, slot) NNSL_LIST_5(X, slot), X(slot, 5)
 
 // clang-format off
-NNSL_FORWARD(ANeuralNetworksBurst_create, Burst_create, 2)
-NNSL_FORWARD(ANeuralNetworksBurst_free, Burst_free, 1)
-
 NNSL_FORWARD(ANeuralNetworksCompilation_createForDevices, Compilation_createForDevices, 4)
 NNSL_FORWARD(ANeuralNetworksCompilation_finish, Compilation_finish, 1)
 NNSL_FORWARD(ANeuralNetworksCompilation_free, Compilation_free, 1)
@@ -70,19 +72,11 @@ NNSL_FORWARD(ANeuralNetworksEvent_free, Event_free, 1)
 NNSL_FORWARD(ANeuralNetworksEvent_getSyncFenceFd, Event_getSyncFenceFd, 2)
 NNSL_FORWARD(ANeuralNetworksEvent_wait, Event_wait, 1)
 
-NNSL_FORWARD(ANeuralNetworksExecution_burstCompute, Execution_burstCompute, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_compute, Execution_compute, 1)
-NNSL_FORWARD(ANeuralNetworksExecution_create, Execution_create, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_enableInputAndOutputPadding, Execution_enableInputAndOutputPadding, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_free, Execution_free, 1)
-NNSL_FORWARD(ANeuralNetworksExecution_getDuration, Execution_getDuration, 3)
-NNSL_FORWARD(ANeuralNetworksExecution_getOutputOperandDimensions, Execution_getOutputOperandDimensions, 3)
-NNSL_FORWARD(ANeuralNetworksExecution_getOutputOperandRank, Execution_getOutputOperandRank, 3)
-NNSL_FORWARD(ANeuralNetworksExecution_setLoopTimeout, Execution_setLoopTimeout, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_setMeasureTiming, Execution_setMeasureTiming, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_setReusable, Execution_setReusable, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_setTimeout, Execution_setTimeout, 2)
-NNSL_FORWARD(ANeuralNetworksExecution_startComputeWithDependencies, Execution_startComputeWithDependencies, 5)
+NNSL_HAND_OVER(ANeuralNetworksExecution_getDuration, Execution_getDuration, 3)
+NNSL_HAND_OVER(ANeuralNetworksExecution_setLoopTimeout, Execution_setLoopTimeout, 2)
+NNSL_HAND_OVER(ANeuralNetworksExecution_setMeasureTiming, Execution_setMeasureTiming, 2)
+NNSL_HAND_OVER(ANeuralNetworksExecution_setTimeout, Execution_setTimeout, 2)
+NNSL_HAND_OVER(ANeuralNetworksExecution_startComputeWithDependencies, Execution_startComputeWithDependencies, 5)
 
 NNSL_FORWARD(ANeuralNetworksMemoryDesc_addInputRole, MemoryDesc_addInputRole, 4)
 NNSL_FORWARD(ANeuralNetworksMemoryDesc_addOutputRole, MemoryDesc_addOutputRole, 4)

@@ -17,23 +17,31 @@ Nanos timeoutFor(Nanos deadline) {
   return std::max<Nanos>(deadline - std::min(deadline, now()), 1);
 }
 
-struct Compiled {
-  SupportLibrary library;
-  std::shared_ptr<const Model> model;
-  BuiltModel built;
-  Handle<abi::Compilation> compilation;
-};
+std::vector<LibraryProgram::Parameter> findFixedParameters(const Model& model) {
+  std::vector<LibraryProgram::Parameter> parameters;
+  for (const auto* indices : {&model.inputs(), &model.outputs()}) {
+    for (const uint32_t index : *indices) {
+      const Operand& operand = model.draft().operands[index];
+      if (!isFullySpecified(operand.type, operand.shape)) return {};
+      parameters.push_back({&operand, operand.shape.count() * elementSize(operand.type)});
+    }
+  }
+  return parameters;
+}
 
 // Each run is an execution of its own in the library. A request does not say whether its buffers
 // are still those of the last one, and a library may hold on to what it has learned about them.
 class LibraryRunner : public Runner {
  public:
-  explicit LibraryRunner(const Compiled& compiled)
-      : compiled_(compiled), library_(compiled.library), model_(*compiled.model) {}
+  explicit LibraryRunner(const LibraryProgram& program)
+      : program_(program),
+        library_(program.library()),
+        model_(program.model()),
+        imported_(library_) {}
 
   Result<void> run(const Request& request, Outcome& outcome) override {
     NNSL_ASSIGN(const auto owned,
-                NNSL_SL_CREATE(library_, Execution, create, compiled_.compilation.get()));
+                NNSL_SL_CREATE(library_, Execution, create, program_.compilation()));
     abi::Execution* execution = owned.get();
     NNSL_TRY(setArguments(execution, request));
     NNSL_TRY(setLimits(execution, request));
@@ -51,10 +59,8 @@ class LibraryRunner : public Runner {
 
  private:
   Result<void> setArguments(abi::Execution* execution, const Request& request) {
-    // The library's mapping of a memory is dropped once the caller has freed that memory.
-    for (auto entry = imported_.begin(); entry != imported_.end();)
-      entry = entry->first.expired() ? imported_.erase(entry) : std::next(entry);
-    const ModelDraft& draft = compiled_.built.draft();
+    imported_.dropFreed();
+    const ModelDraft& draft = program_.draft();
     for (size_t position = 0; position < draft.inputs.size(); ++position) {
       NNSL_TRY(set(execution, true, position, draft.operands[draft.inputs[position]],
                    request.inputs.empty() ? unusedInput_ : request.inputs[position]));
@@ -76,13 +82,9 @@ class LibraryRunner : public Runner {
                " is empty, and a support library cannot be given an empty input");
     if (!argument.memory || argument.memory->fd() < 0)
       return consumer::setArgument(library_, execution, isInput, position, operand, argument);
-    auto memory = imported_.find(argument.memory);
-    if (memory == imported_.end()) {
-      NNSL_ASSIGN(auto handle, library_.import(*argument.memory));
-      memory = imported_.emplace(argument.memory, std::move(handle)).first;
-    }
-    return consumer::setArgument(library_, execution, isInput, position, operand, argument,
-                                 memory->second.get(), argument.data - argument.memory->data());
+    NNSL_ASSIGN(const abi::Memory* memory, imported_.find(argument.memory));
+    return consumer::setArgument(library_, execution, isInput, position, operand, argument, memory,
+                                 argument.data - argument.memory->data());
   }
 
   Result<void> setLimits(abi::Execution* execution, const Request& request) const {
@@ -120,28 +122,37 @@ class LibraryRunner : public Runner {
     return {};
   }
 
-  const Compiled& compiled_;
+  const LibraryProgram& program_;
   const SupportLibrary& library_;
   const Model& model_;
-  std::map<std::weak_ptr<const Memory>, Handle<abi::Memory>, std::owner_less<>> imported_;
+  ImportedMemories imported_;
   float unusedValue_ = 0;
   const Argument unusedInput_{
       reinterpret_cast<uint8_t*>(&unusedValue_), sizeof(float), {1}, nullptr};
 };
 
-class LibraryProgram : public Program {
- public:
-  explicit LibraryProgram(Compiled compiled) : compiled_(std::move(compiled)) {}
-
-  Result<std::unique_ptr<Runner>> createRunner() const override {
-    return std::make_unique<LibraryRunner>(compiled_);
-  }
-
- private:
-  Compiled compiled_;
-};
-
 }  // namespace
+
+LibraryProgram::LibraryProgram(SupportLibrary library, std::shared_ptr<const Model> model,
+                               BuiltModel built, Handle<abi::Compilation> compilation)
+    : library_(library),
+      model_(std::move(model)),
+      built_(std::move(built)),
+      compilation_(std::move(compilation)),
+      fixedParameters_(findFixedParameters(*model_)),
+      imported_(library) {}
+
+Result<std::unique_ptr<Runner>> LibraryProgram::createRunner() const {
+  return std::make_unique<LibraryRunner>(*this);
+}
+
+Result<const abi::Memory*> LibraryProgram::import(
+    const std::shared_ptr<const Memory>& memory) const {
+  // A thread of the parent may have held the mutex at the fork.
+  if (!owner_.isThisOne()) return badState("the model was compiled before the process was forked");
+  const std::lock_guard lock(mutex_);
+  return imported_.find(memory);
+}
 
 Result<BuiltModel> buildInLibrary(const SupportLibrary& library, const Model& model) {
   if (!model.inputs().empty())
@@ -178,8 +189,8 @@ Result<std::unique_ptr<Program>> compileInLibrary(const SupportLibrary& library,
                           cache->token.data()));
   }
   NNSL_TRY(NNSL_SL_CALL(library, Compilation_finish, compilation));
-  return std::make_unique<LibraryProgram>(
-      Compiled{library, std::move(model), std::move(built), std::move(owned)});
+  return std::make_unique<LibraryProgram>(library, std::move(model), std::move(built),
+                                          std::move(owned));
 }
 
 }  // namespace nnsl::ndk

@@ -1,6 +1,5 @@
 // The functions of the NDK's API that a support library does not have.
-#include "api/boundary.h"
-#include "api/handles.h"
+#include "ndk/passed_execution.h"
 #include "ndk/table.h"
 #include "runtime/devices.h"
 
@@ -73,7 +72,7 @@ NNSL_EXPORT int ANeuralNetworksCompilation_create(abi::Model* model,
 
 NNSL_EXPORT int ANeuralNetworksExecution_startCompute(abi::Execution* execution,
                                                       abi::Event** event) {
-  return api::slot<startCompute>(execution, event);
+  return callInRuntime(api::slot<startCompute>, execution, event);
 }
 
 NNSL_EXPORT int ANeuralNetworksCompilation_addExtensionAttribute(abi::Compilation* compilation,
@@ -86,7 +85,7 @@ NNSL_EXPORT int ANeuralNetworksCompilation_addExtensionAttribute(abi::Compilatio
 NNSL_EXPORT int ANeuralNetworksExecution_addExtensionAttribute(abi::Execution* execution,
                                                                const char* extension, uint16_t code,
                                                                const void* data, size_t length) {
-  return api::slot<addExecutionAttribute>(execution, extension, code, data, length);
+  return callInRuntime(api::slot<addExecutionAttribute>, execution, extension, code, data, length);
 }
 
 }  // namespace nnsl::ndk

@@ -2,9 +2,8 @@
 // is more lenient, and its own clients rely on that, so these rules stand in front of it.
 #include <sys/mman.h>
 
-#include "api/boundary.h"
-#include "api/handles.h"
 #include "model/hardware_buffer.h"
+#include "ndk/passed_execution.h"
 #include "ndk/table.h"
 
 namespace nnsl::ndk {
@@ -45,6 +44,10 @@ bool leavesShapeOpen(const abi::OperandType* type) {
 template <Side kSide, typename Setter, typename... Rest>
 int setArgument(Setter setter, abi::Execution* execution, int32_t position,
                 const abi::OperandType* type, Rest... rest) {
+  if (PassedExecution* passed = PassedExecution::of(execution)) {
+    if (passed->passArgument(kSide, position, type, rest...)) return 0;
+    if (const int code = passed->handOver()) return code;
+  }
   if (leavesShapeOpen(type)) {
     if (const int code = api::slot<checkArgumentType>(execution, kSide, position, type))
       return code;

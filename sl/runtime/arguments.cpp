@@ -164,12 +164,16 @@ Result<void> Arguments::runDevices(const Compilation& compilation) {
   return hasDynamicOutput ? compilation.run(*reduced, outcome_) : Result<void>();
 }
 
-Result<void> Arguments::run(const Compilation& compilation) {
+void Arguments::resetOutcome() {
   outcome_.hardwareTime = kUnknownDuration;
   outcome_.argumentsInPlace = 0;
   for (size_t position = 0; position < outputs_.size(); ++position) {
     outcome_.outputs[position] = {request_.outputs[position].shape, true};
   }
+}
+
+Result<void> Arguments::run(const Compilation& compilation) {
+  resetOutcome();
   setOutputsInitialized(false);
   NNSL_TRY(checkDeviceMemories());
   NNSL_TRY(runDevices(compilation));

@@ -33,6 +33,8 @@ class Arguments {
   Request& request() { return request_; }
   const Request& request() const { return request_; }
   const Outcome& outcome() const { return outcome_; }
+  // Leaves in the outcome only what is known before a run.
+  void resetOutcome();
 
   // Runs the arguments' compilation, or its fallback. After OUTPUT_INSUFFICIENT_SIZE, outcome()
   // still has every output's shape.

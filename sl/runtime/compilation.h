@@ -35,6 +35,7 @@ class Compilation {
   ~Compilation();
 
   const Model& model() const { return *model_; }
+  const Program& program() const { return *program_; }
   bool hasOneDevice() const { return hasOneDevice_; }
   CacheUse cacheUse() const { return cacheUse_; }
   const Reporter& reporter() const { return reporter_; }

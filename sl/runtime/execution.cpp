@@ -116,6 +116,21 @@ Result<void> Execution::compute(ExecutionMode mode) {
   return run(mode, {}, 0);
 }
 
+void Execution::assumeDone(bool hasSucceeded) {
+  arguments_.resetOutcome();
+  result_ = hasSucceeded ? ResultCode::NO_ERROR : ResultCode::OP_FAILED;
+  state_ = State::Done;
+}
+
+Result<void> Execution::computeOnFallback(ExecutionMode mode, const Error& failure) {
+  NNSL_TRY(begin());
+  dependenciesMet_ = started_;
+  result_ = failure.code;
+  auto result = runOnFallback(mode, failure);
+  state_ = State::Done;
+  return result;
+}
+
 Result<std::shared_ptr<Event>> Execution::computeAfter(
     std::vector<std::shared_ptr<Event>> dependencies, Nanos timeout) {
   if (timeout) NNSL_TRY(checkOneDevice("a timeout"));

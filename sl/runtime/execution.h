@@ -40,6 +40,11 @@ class Execution : public std::enable_shared_from_this<Execution> {
   Result<std::shared_ptr<Event>> computeAfter(std::vector<std::shared_ptr<Event>> dependencies,
                                               Nanos timeout);
 
+  // These two take over an execution whose last run went straight to the device's own library. The
+  // first only notes how that run ended. The second repeats it on the compilation's fallback.
+  void assumeDone(bool hasSucceeded);
+  Result<void> computeOnFallback(ExecutionMode mode, const Error& failure);
+
   // These need a finished execution. The shapes are also there after OUTPUT_INSUFFICIENT_SIZE.
   Result<OutputShape> outputShape(int32_t position) const;
   Result<Nanos> duration(DurationCode code) const;
