@@ -32,9 +32,11 @@ tflite::Quantization readQuantization(const tfl::Tensor& tensor) {
     const auto& affine = *static_cast<const tfl::AffineQuantization*>(parameters);
     const auto zeroPoints = tfl::elements(affine.zeroPoints);
     read.scales = tfl::copyOf(affine.scales);
-    read.zeroPoints.assign(zeroPoints.begin(), zeroPoints.end());
-    // LiteRT keeps a single zero point if all channels have the same.
-    read.zeroPoints.resize(read.scales.size(), zeroPoints.empty() ? 0 : zeroPoints[0]);
+    const bool areEqual = std::adjacent_find(zeroPoints.begin(), zeroPoints.end(),
+                                             std::not_equal_to()) == zeroPoints.end();
+    if (!areEqual) read.zeroPoints.assign(zeroPoints.begin(), zeroPoints.end());
+    read.zeroPoints.resize(areEqual ? 1 : read.scales.size(),
+                           zeroPoints.empty() ? 0 : zeroPoints[0]);
     read.axis = affine.axis;
   } else if (kind == tfl::QuantizationKind::Blockwise) {
     const auto& blocks = *static_cast<const tfl::BlockwiseQuantization*>(parameters);
@@ -47,11 +49,16 @@ tflite::Quantization readQuantization(const tfl::Tensor& tensor) {
   return read;
 }
 
+Bytes borrow(const tfl::IntArray* array) {
+  const auto words = tfl::elements(array);
+  return Bytes::borrow(words.data(), words.size() * sizeof(int32_t));
+}
+
 tflite::Sparsity readSparsity(const tfl::Sparsity& sparsity) {
   tflite::Sparsity read{tfl::copyOf(sparsity.traversalOrder), tfl::copyOf(sparsity.blockMap), {}};
   for (const auto& level : Span(sparsity.dimensions, std::max(sparsity.dimensionCount, 0))) {
     if (level.isCompressed) {
-      read.levels.push_back({false, 0, tfl::copyOf(level.segments), tfl::copyOf(level.indices)});
+      read.levels.push_back({false, 0, borrow(level.segments), borrow(level.indices)});
     } else {
       read.levels.push_back({true, level.denseSize, {}, {}});
     }
@@ -95,6 +102,8 @@ tflite::Node readNode(const Host& host, const HostNode& found) {
 Result<tflite::Subgraph> readSubgraph(const Host& host, const std::vector<int32_t>& nodes,
                                       Ports ports) {
   tflite::Subgraph read{{}, {}, std::move(ports.inputs), std::move(ports.outputs)};
+  read.tensors.reserve(host.tensors().size());
+  read.nodes.reserve(nodes.size());
   for (const tfl::Tensor& tensor : host.tensors()) read.tensors.push_back(readTensor(tensor));
   for (const int32_t index : nodes) {
     const auto node = host.node(index);
@@ -144,13 +153,14 @@ Result<void> readCallees(HostGraph& read, const std::vector<Host>& subgraphs) {
   for (std::vector<size_t> callers{read.position}; !callers.empty();) {
     const size_t caller = callers.back();
     callers.pop_back();
-    for (const tflite::Node& node : read.graph.subgraphs[caller].nodes) {
+    for (const tflite::Node& node : read.graph->subgraphs[caller].nodes) {
       for (const size_t callee : calleesOf(node)) {
-        if (callee >= subgraphs.size() || !read.graph.subgraphs[callee].tensors.empty()) continue;
+        if (callee >= subgraphs.size() || !read.graph->subgraphs[callee].tensors.empty()) continue;
         const Host& host = subgraphs[callee];
         const auto ports = readPorts(file, callee);
         if (!ports || host.tensors().empty()) continue;
-        NNSL_ASSIGN(read.graph.subgraphs[callee], readSubgraph(host, host.originalNodes(), *ports));
+        NNSL_ASSIGN(read.graph->subgraphs[callee],
+                    readSubgraph(host, host.originalNodes(), *ports));
         callers.push_back(callee);
       }
     }
@@ -170,10 +180,10 @@ Result<HostGraph> readGraph(const Host& host) {
   }
   // Without the other subgraphs, this one goes where no node's index can mistake it for a callee:
   // position 0, which TFLite keeps for a model's entry point.
-  read.graph.subgraphs.resize(std::max<size_t>(subgraphs.size(), 1));
+  read.graph->subgraphs.resize(std::max<size_t>(subgraphs.size(), 1));
   NNSL_ASSIGN(read.nodeIndexes, host.plan());
   NNSL_ASSIGN(Ports ports, unorderedPorts(host, read.nodeIndexes));
-  NNSL_ASSIGN(read.graph.subgraphs[read.position],
+  NNSL_ASSIGN(read.graph->subgraphs[read.position],
               readSubgraph(host, read.nodeIndexes, std::move(ports)));
   NNSL_TRY(readCallees(read, subgraphs));
   read.ownsVariables = ownsVariables(read, subgraphs);

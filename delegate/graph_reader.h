@@ -11,7 +11,7 @@ namespace nnsl::delegate {
 struct HostGraph {
   // Its constants point into TFLite's memory. Of the other subgraphs, it has only those that this
   // one calls.
-  tflite::Graph graph;
+  std::shared_ptr<tflite::Graph> graph = std::make_shared<tflite::Graph>();
   // The position of the subgraph that the delegate is being applied to.
   size_t position = 0;
   // TFLite's index of each of that subgraph's nodes.
@@ -21,7 +21,7 @@ struct HostGraph {
   // Whether it is certain that no other subgraph uses resource variables, but to initialize them.
   bool ownsVariables = false;
 
-  const tflite::Subgraph& subgraph() const { return graph.subgraphs[position]; }
+  const tflite::Subgraph& subgraph() const { return graph->subgraphs[position]; }
 };
 
 Result<HostGraph> readGraph(const Host& host);

@@ -5,8 +5,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/fingerprint.h"
-
 namespace nnsl::delegate {
 namespace {
 
@@ -55,8 +53,7 @@ std::vector<int64_t> Kernel::key() const {
     const tflite::Dims& dims = plan_->mapping().dims(input);
     key.push_back(dims.size());
     key.insert(key.end(), dims.begin(), dims.end());
-    const Bytes* value = plan_->mapping().constant(input);
-    key.push_back(value ? fingerprint({value->data(), value->size()}) : 0);
+    key.push_back(plan_->mapping().fingerprintOf(input));
   }
   return key;
 }
@@ -64,10 +61,10 @@ std::vector<int64_t> Kernel::key() const {
 Result<Kernel::Variant> Kernel::compile() const {
   Variant variant;
   NNSL_ASSIGN(const auto built, plan_->build(partition_));
-  variant.part = built->part;
-  const tflite::Part& part = variant.part;
+  variant.part = {built, &built->part};
+  const tflite::Part& part = built->part;
   for (const int32_t tensor : part.constants)
-    variant.constants.push_back(*plan_->mapping().constant(tensor));
+    variant.constants.push_back(plan_->mapping().constant(tensor));
   if (!part.draft) return variant;
   NNSL_ASSIGN(Program program, Program::compile(plan_->target(), built));
   variant.program.emplace(std::move(program));
@@ -127,7 +124,7 @@ Buffer Kernel::stateOf(const tflite::State& state, tfl::Tensor* tensors, size_t 
 
 // TFLite may move any tensor between two runs, without preparing the graph again.
 Result<void> Kernel::setArguments(Variant& variant, tfl::Tensor* tensors) {
-  const tflite::Part& part = variant.part;
+  const tflite::Part& part = *variant.part;
   const auto point = [](Buffer& argument, Buffer memory) -> Result<void> {
     NNSL_CHECK(memory.data && memory.size == argument.size, "TFLite has a tensor of ", memory.size,
                " bytes where ", argument.size, " were expected");
@@ -160,7 +157,7 @@ Result<void> Kernel::setArguments(Variant& variant, tfl::Tensor* tensors) {
 Result<void> Kernel::invoke(tfl::Context* context) {
   if (generation_ == 0) return badState("the partition is not prepared");
   Variant& variant = variants_.front();
-  const tflite::Part& part = variant.part;
+  const tflite::Part& part = *variant.part;
   tfl::Tensor* tensors = context->tensors;
   if (variant.program) {
     NNSL_TRY(setArguments(variant, tensors));

@@ -22,7 +22,7 @@ class Kernel {
   // The partition for one set of input shapes.
   struct Variant {
     std::vector<int64_t> key;
-    tflite::Part part;
+    std::shared_ptr<const tflite::Part> part;
     std::optional<Program> program;
     // The values of the part's `constants`.
     std::vector<Bytes> constants;

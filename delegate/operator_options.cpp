@@ -34,20 +34,26 @@ struct Field {
 // The most axes that TFLite's structures have room for.
 constexpr size_t kAxes = 8;
 
-const std::map<std::string, std::vector<Field>>& layouts() {
+// The fields of the structure that some operators share.
+struct Layout {
+  std::vector<const char*> operators;
+  std::vector<Field> fields;
+};
+
+const std::vector<Layout>& layouts() {
   constexpr auto flag = [](const char* name) { return Field{name, Kind::Flag}; };
   constexpr auto real = [](const char* name) { return Field{name, Kind::Float}; };
   constexpr auto longs = [](const char* name) { return Field{name, Kind::Longs, kAxes}; };
   constexpr auto perAxis = [](const char* name) { return Field{name, Kind::LongsPerAxis, kAxes}; };
-  static const auto byOperator = [&] {
+  static const auto table = [&] {
     const Field padding{"padding", Kind::EnumFromOne}, activation{"fused_activation_function"},
         strideW{"stride_w"}, strideH{"stride_h"}, dilationW{"dilation_w_factor"},
         dilationH{"dilation_h_factor"}, cellClip = real("cell_clip"), projClip = real("proj_clip"),
                                         timeMajor = flag("time_major"),
                                         mergeOutputs = flag("merge_outputs");
-    std::map<std::string, std::vector<Field>> all;
-    const auto add = [&](std::initializer_list<const char*> names, std::vector<Field> fields) {
-      for (const char* name : names) all[name] = fields;
+    std::vector<Layout> all;
+    const auto add = [&](std::vector<const char*> names, std::vector<Field> fields) {
+      all.push_back({std::move(names), std::move(fields)});
     };
     add({"ADD", "SUB", "MUL", "DIV", "L2_NORMALIZATION", "RNN"}, {activation});
     add({"CONV_2D"}, {padding, strideW, strideH, activation, dilationW, dilationH});
@@ -126,7 +132,7 @@ const std::map<std::string, std::vector<Field>>& layouts() {
     add({"REDUCE_WINDOW"}, {{"reduce_function"}});
     return all;
   }();
-  return byOperator;
+  return table;
 }
 
 // Steps through a C structure, with the padding that the compiler puts between its fields.
@@ -190,14 +196,17 @@ std::vector<double> readNumbers(Cursor& cursor, const Field& field, size_t rank)
 tflite::Options readOptions(const Host& host, const HostNode& node) {
   const auto& names = tflite::builtinNames();
   const auto code = static_cast<size_t>(node.registration->code);
-  const auto layout = code < names.size() ? layouts().find(names[code]) : layouts().end();
+  const auto layout = std::find_if(layouts().begin(), layouts().end(), [&](const Layout& each) {
+    return code < names.size() &&
+           std::count(each.operators.begin(), each.operators.end(), names[code]) > 0;
+  });
   tflite::Options options;
   if (layout == layouts().end() || !node.node->builtinOptions) return options;
   const auto inputs = tfl::elements(node.node->inputs);
   const bool hasInput = !inputs.empty() && inputs[0] != tfl::kOmittedTensor;
   const size_t rank = hasInput ? tfl::elements(host.tensors()[inputs[0]].dimensions).size() : 0;
   Cursor cursor(node.node->builtinOptions);
-  for (const Field& field : layout->second) {
+  for (const Field& field : layout->fields) {
     if (!host.is214OrLater() && node.registration->version < field.fromVersion) break;
     if (field.kind != Kind::Text) {
       options.numbers[field.name] = readNumbers(cursor, field, rank);

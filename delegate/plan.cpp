@@ -8,8 +8,11 @@ namespace nnsl::delegate {
 
 Plan::Plan(std::shared_ptr<const Target> target, HostGraph source, bool relaxed)
     : target_(std::move(target)), source_(std::move(source)), relaxed_(relaxed) {
-  for (size_t position = 0; position < source_.nodeIndexes.size(); ++position)
-    positionOfNode_[source_.nodeIndexes[position]] = position;
+  const std::vector<int32_t>& indexes = source_.nodeIndexes;
+  if (!indexes.empty())
+    positionOfNode_.resize(*std::max_element(indexes.begin(), indexes.end()) + 1);
+  for (size_t position = 0; position < indexes.size(); ++position)
+    positionOfNode_[indexes[position]] = position;
 }
 
 Result<std::shared_ptr<Plan>> Plan::create(std::shared_ptr<const Target> target, HostGraph graph,
@@ -25,8 +28,8 @@ Result<void> Plan::map() {
   // A failure must not leave the old mapping looking as if it were for the new shapes.
   mapping_.reset();
   builtByNodes_.clear();
-  NNSL_ASSIGN(mapping_, tflite::Mapping::of(std::make_shared<tflite::Graph>(source_.graph),
-                                            source_.position));
+  NNSL_ASSIGN(mapping_, tflite::Mapping::of(source_.graph, source_.position,
+                                            requestFor(subgraph().outputs), whole_));
   ++generation_;
   return {};
 }
@@ -42,12 +45,10 @@ size_t Plan::refusalCount() const {
 // The caller is going to resize it, but only after the delegate has chosen its nodes. So the choice
 // is made for a larger size, if more nodes can be mapped with that.
 Result<void> Plan::tryLargerInputs(const Host& host) {
-  auto& tensors = source_.graph.subgraphs[source_.position].tensors;
   for (const int64_t size : {256, 4096}) {
     const size_t refusals = refusalCount();
     if (refusals == 0) break;
-    Plan larger = *this;
-    bool isChanged = false;
+    std::shared_ptr<tflite::Graph> enlarged;
     for (const int32_t input : subgraph().inputs) {
       const auto signature = tfl::elements(host.tensors()[input].shapeSignature);
       const tflite::Dims given = dimsOf(host.tensors()[input]);
@@ -55,19 +56,21 @@ Result<void> Plan::tryLargerInputs(const Host& host) {
       // The first of several axes is the batch, whose size makes no difference.
       for (size_t axis = given.size() > 1; axis < given.size(); ++axis) {
         if (signature[axis] != -1 || given[axis] != 1) continue;
-        larger.source_.graph.subgraphs[source_.position].tensors[input].dims[axis] = size;
-        isChanged = true;
+        if (!enlarged) enlarged = std::make_shared<tflite::Graph>(*source_.graph);
+        enlarged->subgraphs[source_.position].tensors[input].dims[axis] = size;
       }
     }
-    if (!isChanged || !larger.map().ok() || larger.refusalCount() >= refusals) continue;
-    tensors = larger.subgraph().tensors;
-    mapping_ = larger.mapping_;
+    if (!enlarged) break;
+    Plan larger = *this;
+    larger.source_.graph = enlarged;
+    if (larger.map().ok() && larger.refusalCount() < refusals) *this = std::move(larger);
   }
   return {};
 }
 
+// The mapping shares the graph, but is made anew as soon as a shape in it has changed.
 Result<void> Plan::followShapes(const tfl::Context& context) {
-  tflite::Subgraph& own = source_.graph.subgraphs[source_.position];
+  tflite::Subgraph& own = source_.graph->subgraphs[source_.position];
   bool isStale = !mapping_;
   const auto follow = [&](int32_t index) {
     if (index == tfl::kOmittedTensor) return;
@@ -91,6 +94,7 @@ Result<void> Plan::followShapes(const tfl::Context& context) {
 
 void Plan::useFormsForNpus(bool uses) {
   usesFormsForNpus_ = uses;
+  whole_.reset();
   builtByNodes_.clear();
 }
 
@@ -113,23 +117,31 @@ void Plan::keepOnly(const std::vector<PartitionTensors>& partitions) {
     builtByNodes_.insert(all.extract(partition.nodes));
 }
 
-// Constants that only other partitions read are left out, since those compute them for themselves.
-Result<tflite::Part> Plan::part(const PartitionTensors& partition) const {
+tflite::PartRequest Plan::requestFor(const std::vector<int32_t>& outputs) const {
   tflite::PartRequest request;
   request.relaxed = relaxed_;
   request.forNpus = usesFormsForNpus_;
+  request.keepsWeightsAsStored = target_->library.isNnsl() && target_->device.name == "nnsl-cpu";
+  request.outputs.emplace();
+  const auto& results = subgraph().outputs;
+  for (const int32_t output : outputs) {
+    if (subgraph().tensors[output].type == tflite::ElementType::Resource) continue;
+    // Constants that only other partitions read are left out, since those compute them themselves.
+    const bool isResult = std::count(results.begin(), results.end(), output) > 0;
+    if (isResult || !mapping_->isConstant(output)) request.outputs->push_back(output);
+  }
+  return request;
+}
+
+Result<tflite::Part> Plan::part(const PartitionTensors& partition) {
+  std::optional<tflite::Part> whole = std::exchange(whole_, std::nullopt);
+  if (whole && partition.nodes.size() == subgraph().nodes.size()) return std::move(*whole);
+  tflite::PartRequest request = requestFor(partition.outputs);
   for (const int32_t index : partition.nodes) {
-    const int32_t node = positionOfNode_.at(index);
+    const int32_t node = positionOf(index);
     NNSL_CHECK(mapping_->refusal(node).empty(), "with these input shapes, node ", index, " (",
                nameOf(subgraph().nodes[node]), ") ", mapping_->refusal(node));
     request.nodes.push_back(node);
-  }
-  const auto& results = subgraph().outputs;
-  request.outputs.emplace();
-  for (const int32_t output : partition.outputs) {
-    const bool isResult = std::count(results.begin(), results.end(), output) > 0;
-    if (subgraph().tensors[output].type == tflite::ElementType::Resource) continue;
-    if (isResult || !mapping_->constant(output)) request.outputs->push_back(output);
   }
   return mapping_->part(request);
 }

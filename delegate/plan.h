@@ -29,6 +29,8 @@ class Plan {
   const HostGraph& source() const { return source_; }
   const tflite::Subgraph& subgraph() const { return source_.subgraph(); }
   const tflite::Mapping& mapping() const { return *mapping_; }
+  // Returns the position in subgraph() of the node that has this index in TFLite.
+  int32_t positionOf(int32_t index) const { return positionOfNode_.at(index); }
   // It grows by one whenever the mapping is made anew.
   uint64_t generation() const { return generation_; }
 
@@ -50,7 +52,8 @@ class Plan {
  private:
   Plan(std::shared_ptr<const Target> target, HostGraph source, bool relaxed);
   Result<void> map();
-  Result<tflite::Part> part(const PartitionTensors& partition) const;
+  tflite::PartRequest requestFor(const std::vector<int32_t>& outputs) const;
+  Result<tflite::Part> part(const PartitionTensors& partition);
   Result<void> tryLargerInputs(const Host& host);
   size_t refusalCount() const;
 
@@ -58,8 +61,10 @@ class Plan {
   HostGraph source_;
   bool relaxed_;
   bool usesFormsForNpus_ = false;
-  std::map<int32_t, int32_t> positionOfNode_;
+  std::vector<int32_t> positionOfNode_;
   std::optional<tflite::Mapping> mapping_;
+  // The part of all nodes, from when the mapping has made it until it is built.
+  std::optional<tflite::Part> whole_;
   uint64_t generation_ = 0;
   std::map<std::vector<int32_t>, std::shared_ptr<const BuiltPartition>> builtByNodes_;
   std::map<std::string, std::vector<uint8_t>> variables_;

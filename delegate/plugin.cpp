@@ -66,12 +66,12 @@ void noteAbsorbed(Delegate& delegate, const HostGraph& source, const Selection& 
   std::vector<const tflite::Node*> taken, declined;
   for (size_t node = 0; node < selection.refusals.size(); ++node)
     (selection.refusals[node].empty() ? taken : declined).push_back(&source.subgraph().nodes[node]);
-  const std::set<size_t> stillCalled = allCalleesOf(source.graph, declined);
+  const std::set<size_t> stillCalled = allCalleesOf(*source.graph, declined);
   const std::lock_guard lock(delegate.mutex);
-  for (const size_t callee : allCalleesOf(source.graph, taken)) {
+  for (const size_t callee : allCalleesOf(*source.graph, taken)) {
     if (callee > source.position && stillCalled.count(callee) == 0)
       delegate.absorbed.emplace(source.contexts[callee],
-                                source.graph.subgraphs[callee].tensors.size());
+                                source.graph->subgraphs[callee].tensors.size());
   }
 }
 

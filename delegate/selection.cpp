@@ -13,7 +13,6 @@ class Selector {
     for (size_t node = 0; node < nodes_.size(); ++node) {
       const std::string& refusal = plan.mapping().refusal(node);
       refusals_.push_back(refusal.empty() ? "" : "it " + refusal);
-      positionOf_[plan.source().nodeIndexes[node]] = node;
     }
   }
 
@@ -43,7 +42,7 @@ class Selector {
     if (isTaken(node)) refusals_[node] = reason;
   }
   void decline(const PartitionTensors& partition, const std::string& reason) {
-    for (const int32_t index : partition.nodes) decline(positionOf_.at(index), reason);
+    for (const int32_t index : partition.nodes) decline(plan_.positionOf(index), reason);
   }
 
   std::vector<int32_t> takenNodes() const {
@@ -74,7 +73,7 @@ class Selector {
     for (size_t node = nodes_.size(); node-- > 0;) {
       for (const int32_t output : nodes_[node].outputs) {
         if (output != tfl::kOmittedTensor && isReadByTflite[output] &&
-            plan_.mapping().constant(output)) {
+            plan_.mapping().isConstant(output)) {
           decline(node, "it computes a constant for a node that stays in TFLite");
         }
       }
@@ -121,7 +120,6 @@ class Selector {
   const Host& host_;
   const std::vector<tflite::Node>& nodes_;
   std::vector<std::string> refusals_;
-  std::map<int32_t, size_t> positionOf_;
   bool mayPreferFormsForNpus_ = false;
 };
 

@@ -1,10 +1,19 @@
 // The ways to hold a constant's bytes, and the view of an operand as a tensor.
 #include "model/draft.h"
 
+#include <array>
+
 namespace nnsl {
 
 Bytes Bytes::copyOf(const void* data, size_t size) {
   const auto* first = static_cast<const uint8_t*>(data);
+  // Most of a model's constants are scalars. They share one allocation with their reference count.
+  using Small = std::array<uint64_t, 2>;
+  if (size <= sizeof(Small)) {
+    const auto copy = std::make_shared<Small>();
+    std::copy_n(first, size, reinterpret_cast<uint8_t*>(copy->data()));
+    return borrow(copy->data(), size, copy);
+  }
   const auto copy = std::make_shared<std::vector<uint8_t>>(first, first + size);
   return borrow(copy->data(), size, copy);
 }

@@ -6,13 +6,18 @@
 namespace nnsl {
 namespace {
 
-std::vector<Definition> allDefinitions() {
+// Returns the declarations of either the recurrent operations or all others. The recurrent ones
+// have so many operands that they take most of the memory, and few models need them.
+std::vector<Definition> collectDefinitions(bool areRecurrent) {
   std::vector<Definition> all(kOperationTypeCount);
-#define NNSL_COLLECT(family)                           \
-  for (Definition& definition : family##Definitions()) \
-    all[size_t(definition.type)] = std::move(definition);
-  NNSL_FAMILIES(NNSL_COLLECT)
-#undef NNSL_COLLECT
+#define NNSL_LIST(family) family##Definitions,
+  for (const auto family : {NNSL_FAMILIES(NNSL_LIST)}) {
+#undef NNSL_LIST
+    const bool isRecurrent =
+        family == lstmDefinitions || family == quantizedLstmDefinitions || family == rnnDefinitions;
+    if (isRecurrent != areRecurrent) continue;
+    for (Definition& definition : family()) all[size_t(definition.type)] = std::move(definition);
+  }
   return all;
 }
 
@@ -127,9 +132,11 @@ Result<void> checkEmptyInputs(const Operands& op, const Form& form, Span<const S
 }  // namespace
 
 const Definition& definitionOf(OperationType type) {
-  // The table is never destroyed, because threads may still run models while the process exits.
-  static const auto& all = *new std::vector<Definition>(allDefinitions());
-  return all[static_cast<size_t>(type)];
+  // The tables are never destroyed, because threads may still run models while the process exits.
+  static const auto& common = *new std::vector<Definition>(collectDefinitions(false));
+  if (!common[size_t(type)].forms.empty()) return common[size_t(type)];
+  static const auto& recurrent = *new std::vector<Definition>(collectDefinitions(true));
+  return recurrent[size_t(type)];
 }
 
 Result<const Form*> validateOperation(const Operands& op) {

@@ -42,6 +42,12 @@ py::array lend(const Bytes& bytes) {
   return array;
 }
 
+Bytes readWords(py::handle source, const char* name) {
+  std::vector<int32_t> words;
+  read(source, name, words);
+  return Bytes::copyOf(words.data(), words.size() * sizeof(int32_t));
+}
+
 Sparsity readSparsity(py::handle source) {
   Sparsity sparsity;
   read(source, "traversal_order", sparsity.traversalOrder);
@@ -50,8 +56,8 @@ Sparsity readSparsity(py::handle source) {
     Sparsity::Level& level = sparsity.levels.emplace_back();
     read(given, "is_dense", level.isDense);
     read(given, "dense_size", level.denseSize);
-    read(given, "segments", level.segments);
-    read(given, "indices", level.indices);
+    level.segments = readWords(given, "segments");
+    level.indices = readWords(given, "indices");
   }
   return sparsity;
 }
@@ -167,7 +173,7 @@ void defineMapping(py::module_& module) {
            })
       .def("tensor",
            [](const Mapping& mapping, size_t tensor) {
-             return py::make_tuple(mapping.dims(tensor), mapping.constant(tensor) != nullptr);
+             return py::make_tuple(mapping.dims(tensor), mapping.isConstant(tensor));
            })
       .def("operand", [](const Mapping& mapping,
                          size_t tensor) { return describe(unwrap(mapping.operand(tensor))); })

@@ -203,7 +203,7 @@ Value reinterpreted(const Value& x, const Type& type) {
   if (!x.isConstant()) return x.type == type ? x : unary(Op::CAST, x, type);
   NNSL_REQUIRE(elementSize(x.type.code) == elementSize(type.code), "has a ", toString(x.type.code),
                " where it needs a ", toString(type.code));
-  return {x.builder, type, x.dims, -1, x.data};
+  return {x.builder, type, x.dims, -1, x.data, x.expansion};
 }
 
 Value cast(const Value& x, const Type& type) {

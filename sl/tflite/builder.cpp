@@ -1,7 +1,10 @@
 // Validating, folding and recording operations, and making a draft of them.
 #include "tflite/builder.h"
 
+#include <numeric>
+
 #include "backends/cpu/kernel.h"
+#include "model/model.h"
 #include "model/subgraphs.h"
 #include "ops/registry.h"
 #include "tflite/arithmetic.h"
@@ -10,8 +13,15 @@
 namespace nnsl::tflite {
 namespace {
 
-Value scalarOf(OperandType code, double number) {
-  return {nullptr, {code}, {}, -1, encode(code, 1, {number})};
+template <typename T>
+Value scalarOf(OperandType code, T number) {
+  return {nullptr, {code}, {}, -1, Bytes::copyOf(&number, sizeof number)};
+}
+
+int32_t narrowed(int64_t number) {
+  NNSL_REQUIRE(number >= INT32_MIN && number <= INT32_MAX, "has the constant ", number,
+               ", which does not fit in 32 bits");
+  return static_cast<int32_t>(number);
 }
 
 Dims dimsOf(const Shape& shape) { return {shape.begin(), shape.end()}; }
@@ -20,8 +30,19 @@ void check(Op type, const Result<void>& result) {
   NNSL_REQUIRE(result.ok(), "does not fit NNAPI's ", toString(type), ": ", result.error().message);
 }
 
-void checkType(Op type, const Operand& operand) {
-  check(type, validateOperandType(operand.type, operand.shape, operand.scale, operand.zeroPoint));
+Shape shapeOf(const Dims& dims) {
+  NNSL_REQUIRE(dims.size() <= kMaxRank, "has a tensor of rank ", dims.size(),
+               ", above the limit of ", kMaxRank);
+  countOf(dims);
+  Shape shape;
+  for (const int64_t size : dims) shape.append(size);
+  return shape;
+}
+
+const ChannelQuant* channelsOf(const Type& type) {
+  if (!type.is(types::kPerChannel)) return nullptr;
+  NNSL_REQUIRE(type.channels, "lacks the scales of a tensor's channels");
+  return type.channels.get();
 }
 
 int64_t bitsOf(double number) {
@@ -34,31 +55,57 @@ int64_t addressOf(const void* pointer) { return reinterpret_cast<intptr_t>(point
 
 Dims keyOf(const Value& constant) {
   const Type& type = constant.type;
-  return joined({addressOf(constant.data.data()), static_cast<int64_t>(type.code),
-                 bitsOf(type.scale), type.zeroPoint, addressOf(type.channels.get())},
+  const void* const identity = constant.expansion
+                                   ? static_cast<const void*>(constant.expansion.get())
+                                   : constant.data.data();
+  return joined({addressOf(identity), static_cast<int64_t>(type.code), bitsOf(type.scale),
+                 type.zeroPoint, addressOf(type.channels.get())},
                 constant.dims);
+}
+
+// Returns the input of a CAST or a DEQUANTIZE that computes `reals`, if NNAPI allows one.
+std::optional<Operand> storedForm(const Expansion& expansion, const Operand& reals) {
+  const Value& stored = expansion.stored();
+  const Dims dims = dimsOf(reals.shape);
+  if (reals.type != floats().code || dims.size() > kMaxOperandRank ||
+      (stored.type.channels && stored.dims != dims)) {
+    return std::nullopt;
+  }
+  Operand operand = describe(stored, dims);
+  if (!validateOperandType(operand.type, operand.shape, operand.scale, operand.zeroPoint).ok())
+    return std::nullopt;
+  return operand;
 }
 
 // An operation with a table of only its own operands, as validation and the kernels want it.
 struct Trial {
-  Trial(Op type, const Inputs& inputs, const std::vector<Type>& outputs) {
-    operation.type = type;
-    for (const Input& input : inputs) {
-      operation.inputs.push_back(operands.size());
-      const Value& value = input.value;
-      const bool hasShape = isTensor(value.type.code) && !input.isOmitted;
-      operands.push_back(describe(value, hasShape ? withRank(value.dims, 1) : Dims()));
-      if (input.isOmitted) operands.back().lifetime = Lifetime::Omitted;
+  Trial(Op type, const Inputs& given, const std::vector<Type>& outputs)
+      : inputs(given),
+        operation{type, std::vector<uint32_t>(given.size()),
+                  std::vector<uint32_t>(outputs.size())} {
+    std::iota(operation.inputs.begin(), operation.inputs.end(), 0);
+    std::iota(operation.outputs.begin(), operation.outputs.end(), inputs.size());
+    tensors.reserve(inputs.size() + outputs.size());
+    for (const auto& [value, isOmitted] : inputs) {
+      const Shape shape = value.dims.empty() ? Shape{1} : shapeOf(value.dims);
+      nnsl::Tensor& tensor =
+          addTensor(value.type, isTensor(value.type.code) && !isOmitted ? shape : Shape());
+      tensor.data = const_cast<uint8_t*>(value.data.data());
+      tensor.omitted = isOmitted;
     }
-    for (const Type& output : outputs) {
-      operation.outputs.push_back(operands.size());
-      operands.push_back(describe({nullptr, output, {}, 0, {}}, {}));
-    }
-    for (const Operand& operand : operands) {
-      checkType(type, operand);
-      tensors.push_back(operand.view());
-    }
+    for (const Type& output : outputs) addTensor(output, {});
   }
+
+  nnsl::Tensor& addTensor(const Type& type, const Shape& shape) {
+    check(operation.type, validateOperandType(type.code, shape, type.scale, type.zeroPoint));
+    return tensors.emplace_back(
+        nnsl::Tensor{type.code, shape, type.scale, type.zeroPoint, channelsOf(type)});
+  }
+
+  void expand(size_t position) {
+    tensors[position].data = const_cast<uint8_t*>(inputs[position].value.bytes().data());
+  }
+
   Operands view() const { return {tensors, operation}; }
 
   const Form& validate() const {
@@ -73,14 +120,15 @@ struct Trial {
     const Form& form = validate();
     bool lacksParameter = false;
     for (size_t position = 0; position < operation.inputs.size(); ++position) {
-      if (operands[position].lifetime != Lifetime::Temporary) continue;
       if (!isParameter(view(), form, position)) continue;
+      expand(position);
+      if (inputs[position].value.isConstant()) continue;
       NNSL_REQUIRE(declared, "needs a constant for the ", inputSpec(view(), form, position).name);
       lacksParameter = true;
     }
     std::vector<Shape> shapes(operation.outputs.size());
     if (lacksParameter) {
-      shapes[0] = describe({nullptr, {}, {}, 0, {}}, withRank(*declared, 1)).shape;
+      shapes[0] = shapeOf(withRank(*declared, 1));
     } else {
       check(operation.type, inferOutputShapes(view(), form, shapes));
     }
@@ -92,6 +140,7 @@ struct Trial {
 
   // Computes the outputs with the reference kernel.
   std::vector<Bytes> fold() {
+    for (size_t position = 0; position < inputs.size(); ++position) expand(position);
     std::vector<Bytes> results;
     bool isEmpty = true;
     for (const uint32_t index : operation.outputs) {
@@ -104,17 +153,17 @@ struct Trial {
     return results;
   }
 
+  const Inputs& inputs;
   Operation operation;
-  std::vector<Operand> operands;
   std::vector<nnsl::Tensor> tensors;
 };
 
 }  // namespace
 
-Input::Input(bool flag) : value(scalarOf(OperandType::BOOL, flag)) {}
+Input::Input(bool flag) : value(scalarOf(OperandType::BOOL, uint8_t{flag})) {}
 Input::Input(float number) : value(scalarOf(OperandType::FLOAT32, number)) {}
 Input::Input(int32_t number) : value(scalarOf(OperandType::INT32, number)) {}
-Input::Input(int64_t number) : value(scalarOf(OperandType::INT32, number)) {}
+Input::Input(int64_t number) : Input(narrowed(number)) {}
 
 Input::Input(const Dims& list) {
   value.type = integers();
@@ -129,18 +178,12 @@ Input Input::omitted(Type type) {
 }
 
 Operand describe(const Value& value, const Dims& dims) {
-  NNSL_REQUIRE(dims.size() <= kMaxRank, "has a tensor of rank ", dims.size(),
-               ", above the limit of ", kMaxRank);
-  countOf(dims);
   Operand operand;
   operand.type = value.type.code;
-  for (const int64_t size : dims) operand.shape.append(size);
+  operand.shape = shapeOf(dims);
   operand.scale = value.type.scale;
   operand.zeroPoint = value.type.zeroPoint;
-  if (value.type.is(types::kPerChannel)) {
-    NNSL_REQUIRE(value.type.channels, "lacks the scales of a tensor's channels");
-    operand.channels = *value.type.channels;
-  }
+  if (const ChannelQuant* channels = channelsOf(value.type)) operand.channels = *channels;
   operand.lifetime = value.isConstant() ? Lifetime::Constant : Lifetime::Temporary;
   operand.value = value.data;
   return operand;
@@ -171,12 +214,11 @@ Values Builder::emit(Op type, const Inputs& inputs, const std::vector<Type>& out
     }
     return results;
   }
-  Operation operation{type, {}, {}};
+  Operation operation{type, std::move(trial.operation.inputs), {}};
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Input& input = inputs[position];
     const bool isParameter = input.isOmitted || !isTensor(input.value.type.code);
-    operation.inputs.push_back(isParameter ? append(trial.operands[position])
-                                           : operandOf(input.value));
+    operation.inputs[position] = isParameter ? parameterOf(input) : operandOf(input.value);
   }
   for (Value& result : results) {
     result = appendValue(result.type, result.dims, Lifetime::Temporary);
@@ -223,6 +265,21 @@ uint32_t Builder::append(Operand operand) {
   return operands_.size() - 1;
 }
 
+// Equal scalars share an operand, since they would otherwise be most of a model's operands.
+uint32_t Builder::parameterOf(const Input& input) {
+  const Value& value = input.value;
+  if (input.isOmitted) {
+    Operand omitted = describe(value, {});
+    omitted.lifetime = Lifetime::Omitted;
+    return append(std::move(omitted));
+  }
+  std::pair key(value.type.code, uint32_t{0});
+  std::memcpy(&key.second, value.data.data(), std::min(value.data.size(), sizeof key.second));
+  const auto known = scalars_.find(key);
+  return known != scalars_.end() ? known->second
+                                 : scalars_.emplace(key, append(describe(value, {}))).first->second;
+}
+
 void Builder::append(Operation operation) {
   NNSL_REQUIRE(operations_.size() < kMaxOperations, "would exceed the limit of ", kMaxOperations,
                " operations");
@@ -261,9 +318,11 @@ uint32_t Builder::operandOf(const Value& value) {
   const Dims dims = withRank(value.dims, 1);
   if (value.isConstant()) {
     NNSL_REQUIRE(value.count() > 0, "has the empty tensor ", dims, ", which NNAPI cannot declare");
-    const Dims key = keyOf(value);
-    if (!constants_.count(key)) constants_.emplace(key, append(describe(value, dims)));
-    return constants_.at(key);
+    Dims key = keyOf(value);
+    if (const auto known = constants_.find(key); known != constants_.end()) return known->second;
+    const uint32_t index = append(describe(value, dims));
+    if (value.expansion) expansions_[index] = value.expansion;
+    return constants_[std::move(key)] = index;
   }
   if (asStored(value).dims == dims) return value.operand;
   const Dims key = joined({value.operand}, dims);
@@ -332,26 +391,52 @@ uint32_t Builder::output(const Value& value, const Dims& dims) {
 }
 
 Builder::Finished Builder::finish(const std::vector<uint32_t>& inputs,
-                                  const std::vector<uint32_t>& outputs) const {
-  Finished finished{std::make_shared<ModelDraft>(), std::vector<int32_t>(operands_.size(), -1),
-                    nodeOfOperation_};
+                                  const std::vector<uint32_t>& outputs) {
+  Finished finished{std::make_shared<ModelDraft>(), std::vector<int32_t>(operands_.size(), -1), {}};
   ModelDraft& draft = *finished.draft;
-  const auto renumbered = [&](std::vector<uint32_t> indexes) {
-    for (uint32_t& index : indexes) {
-      if (finished.operands[index] < 0) {
-        finished.operands[index] = draft.operands.size();
-        draft.operands.push_back(operands_[index]);
-      }
-      index = finished.operands[index];
+  // A library runs a model with an IF or a WHILE in parts. Weights that one part expands would not
+  // be constant in the next.
+  const bool keepsStored =
+      keepsWeightsAsStored &&
+      std::none_of(operations_.begin(), operations_.end(),
+                   [](const Operation& each) { return isControlFlow(each.type); });
+  const size_t mostAdded = keepsStored ? expansions_.size() : 0;
+  draft.operands.reserve(operands_.size() + mostAdded);
+  draft.operations.reserve(operations_.size() + mostAdded);
+  const auto supplyValue = [&](const Expansion& expansion, uint32_t index, int32_t node) {
+    auto stored = keepsStored ? storedForm(expansion, draft.operands[index]) : std::nullopt;
+    if (!stored) {
+      draft.operands[index].value = expansion.bytes();
+      return;
     }
-    return indexes;
+    draft.operands[index].lifetime = Lifetime::Temporary;
+    draft.operations.push_back({types::kFloat16.contains(stored->type) ? Op::CAST : Op::DEQUANTIZE,
+                                {uint32_t(draft.operands.size())},
+                                {index}});
+    finished.nodeOfOperation.push_back(node);
+    draft.operands.push_back(std::move(*stored));
   };
-  draft.inputs = renumbered(inputs);
-  for (const Operation& operation : operations_) {
-    draft.operations.push_back(
-        {operation.type, renumbered(operation.inputs), renumbered(operation.outputs)});
+  const auto renumber = [&](std::vector<uint32_t>& indexes, int32_t node) {
+    for (uint32_t& index : indexes) {
+      int32_t& kept = finished.operands[index];
+      if (kept < 0) {
+        kept = draft.operands.size();
+        draft.operands.push_back(std::move(operands_[index]));
+        if (const auto found = expansions_.find(index); found != expansions_.end())
+          supplyValue(*found->second, kept, node);
+      }
+      index = kept;
+    }
+  };
+  renumber(draft.inputs = inputs, -1);
+  for (size_t position = 0; position < operations_.size(); ++position) {
+    Operation& operation = operations_[position];
+    renumber(operation.inputs, nodeOfOperation_[position]);
+    renumber(operation.outputs, nodeOfOperation_[position]);
+    draft.operations.push_back(std::move(operation));
+    finished.nodeOfOperation.push_back(nodeOfOperation_[position]);
   }
-  draft.outputs = renumbered(outputs);
+  renumber(draft.outputs = outputs, -1);
   return finished;
 }
 

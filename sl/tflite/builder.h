@@ -26,8 +26,13 @@ using Values = std::vector<Value>;
 
 class Builder {
  public:
-  Builder() = default;
+  // With `keepsWeightsAsStored`, the draft has a CAST or a DEQUANTIZE of the stored weights in
+  // place of each Expansion.
+  explicit Builder(bool keepsWeightsAsStored = false)
+      : keepsWeightsAsStored(keepsWeightsAsStored) {}
   Builder(const Builder&) = delete;
+
+  const bool keepsWeightsAsStored;
 
   // Adds an operation, and returns its outputs with their inferred shapes. If all inputs are
   // constant, it computes the outputs instead. If a shape depends on an input's value at run time,
@@ -72,10 +77,12 @@ class Builder {
   // Returns operands for the model's outputs. NNAPI wants each to be distinct and to be written by
   // an operation, so a value for which that does not hold is copied.
   uint32_t output(const Value& value, const Dims& dims);
-  Finished finish(const std::vector<uint32_t>& inputs, const std::vector<uint32_t>& outputs) const;
+  // The builder cannot be used afterwards.
+  Finished finish(const std::vector<uint32_t>& inputs, const std::vector<uint32_t>& outputs);
 
  private:
   uint32_t append(Operand operand);
+  uint32_t parameterOf(const Input& input);
   Value appendValue(const Type& type, const Dims& dims, Lifetime lifetime);
   void append(Operation operation);
   Values emit(Op type, const Inputs& inputs, const std::vector<Type>& outputs, const Dims* declared,
@@ -88,6 +95,10 @@ class Builder {
   int32_t node_ = -1;
   // Each of these is keyed by a list of the numbers that identify its entries.
   std::map<Dims, uint32_t> constants_, reshapes_;
+  // The operands of scalars, by their type and their bits.
+  std::map<std::pair<OperandType, uint32_t>, uint32_t> scalars_;
+  // The constant operands whose values finish() has to supply.
+  std::map<uint32_t, std::shared_ptr<const Expansion>> expansions_;
   std::map<Dims, Bytes> fills_;
   std::map<Dims, std::pair<Value, Value>> dequantized_;
 };
@@ -96,7 +107,7 @@ class Builder {
 Value applied(Op type, const Inputs& inputs);
 Value applied(Op type, const Inputs& inputs, const Type& output);
 
-// Describes a value as an operand of the given shape.
+// Describes a value as an operand of the given shape. It leaves out the bytes of an Expansion.
 Operand describe(const Value& value, const Dims& dims);
 
 }  // namespace nnsl::tflite

@@ -13,6 +13,9 @@ using Element = ElementType;
 // A pruned channel can have a scale of 0, which NNAPI does not allow.
 constexpr float kSmallestScale = 1e-20f;
 
+// Smaller constants take less memory as floats than an operation that expands them would.
+constexpr int64_t kFewestToExpandLate = 1024;
+
 // Returns 0 for a type without a fixed size.
 int bitsOf(Element type) {
   constexpr int kBits[] = {32,  16, 32, 8, 64, 0,  8, 16, 64, 8, 64,
@@ -222,30 +225,12 @@ Element widened(Element type) {
   return type == Element::Bfloat16 ? Element::Float32 : type;
 }
 
-}  // namespace
-
-Bytes allocate(OperandType code, int64_t count, void*& data) {
+void requireRoomFor(int64_t count) {
   NNSL_REQUIRE(count <= kMaxConstantElements, "would need a constant of ", count,
                " elements, above the limit of ", kMaxConstantElements);
-  const auto bytes = std::make_shared<std::vector<uint8_t>>(count * elementSize(code));
-  data = bytes->data();
-  return Bytes::borrow(data, bytes->size(), bytes);
 }
 
-Bytes encode(OperandType code, int64_t count, const std::vector<double>& numbers) {
-  const bool fills = numbers.size() == 1;
-  return generate(code, count, [&](int64_t index) { return numbers.at(fills ? 0 : index); });
-}
-
-std::vector<double> numbersOf(const Value& constant) {
-  std::vector<double> numbers(constant.count());
-  for (size_t index = 0; index < numbers.size(); ++index) {
-    numbers[index] = numberAt(elementOf(constant.type.code), constant.data.data(), index);
-  }
-  return numbers;
-}
-
-Value dequantizedConstant(const Value& constant) {
+Bytes realNumbersOf(const Value& constant) {
   const Type& type = constant.type;
   const Element element = elementOf(type.code);
   const int64_t count = constant.count();
@@ -270,7 +255,60 @@ Value dequantizedConstant(const Value& constant) {
         target[index] = (numberAt(element, source, index) - type.zeroPoint) * scale;
     }
   }
-  return {constant.builder, floats(), constant.dims, -1, data};
+  return data;
+}
+
+// Returns a sparse tensor's dense bytes, in the element type that it has.
+template <typename T>
+Bytes scattered(const Tensor& tensor, OperandType code) {
+  const std::vector<int32_t> positions =
+      densePositions(*tensor.sparsity, tensor.dims, tensor.data.size() / sizeof(T));
+  void* dense = nullptr;
+  const Bytes bytes = allocate(code, countOf(tensor.dims), dense);
+  for (size_t index = 0; index < positions.size(); ++index)
+    static_cast<T*>(dense)[positions[index]] = read<T>(tensor.data.data(), index);
+  return bytes;
+}
+
+}  // namespace
+
+Bytes allocate(OperandType code, int64_t count, void*& data) {
+  requireRoomFor(count);
+  const auto bytes = std::make_shared<std::vector<uint8_t>>(count * elementSize(code));
+  data = bytes->data();
+  return Bytes::borrow(data, bytes->size(), bytes);
+}
+
+Bytes encode(OperandType code, int64_t count, const std::vector<double>& numbers) {
+  const bool fills = numbers.size() == 1;
+  return generate(code, count, [&](int64_t index) { return numbers.at(fills ? 0 : index); });
+}
+
+std::vector<double> numbersOf(const Value& constant) {
+  std::vector<double> numbers(constant.count());
+  const uint8_t* const data = constant.bytes().data();
+  for (size_t index = 0; index < numbers.size(); ++index) {
+    numbers[index] = numberAt(elementOf(constant.type.code), data, index);
+  }
+  return numbers;
+}
+
+const Bytes& Expansion::bytes() const {
+  const std::lock_guard lock(mutex_);
+  if (bytes_.size() == 0) bytes_ = realNumbersOf(stored_);
+  return bytes_;
+}
+
+Value dequantizedConstant(const Value& constant) {
+  Value reals{constant.builder, floats(), constant.dims, -1, {}};
+  requireRoomFor(constant.count());
+  if (constant.count() < kFewestToExpandLate ||
+      !constant.type.is(types::kFloat16 | types::kQuant8 | types::kPerChannel)) {
+    reals.data = realNumbersOf(constant);
+  } else {
+    reals.expansion = std::make_shared<Expansion>(constant);
+  }
+  return reals;
 }
 
 Type typeOf(const Tensor& tensor) { return typeOf(tensor, tensor.type); }
@@ -293,10 +331,22 @@ Value loadConstant(const Subgraph& subgraph, size_t index, bool saturates) {
     value.data = isAligned && size == tensor.data.size() ? tensor.data : Bytes::copyOf(data, size);
     return value;
   }
+  if (isUsable) {
+    const size_t size = elementSize(value.type.code);
+    const auto scatter = size == 1   ? scattered<uint8_t>
+                         : size == 2 ? scattered<uint16_t>
+                                     : scattered<uint32_t>;
+    value.data = scatter(tensor, value.type.code);
+    return value;
+  }
+  // For each element of a sparse tensor, this has its index among the stored ones, or -1 for a
+  // zero.
   std::vector<int32_t> sources;
   if (tensor.sparsity) {
     const size_t stored = tensor.data.size() * 8 / bitsOf(tensor.type);
-    sources = storedIndexes(*tensor.sparsity, tensor.dims, stored);
+    const std::vector<int32_t> positions = densePositions(*tensor.sparsity, tensor.dims, stored);
+    sources.assign(value.count(), -1);
+    for (size_t entry = 0; entry < positions.size(); ++entry) sources[positions[entry]] = entry;
   }
   const Scaling scaling = isScaledHere ? scalingOf(subgraph, tensor) : Scaling();
   value.data = generate(value.type.code, value.count(), [&](int64_t position) {

@@ -12,7 +12,8 @@ Bytes allocate(OperandType code, int64_t count, void*& data);
 Bytes encode(OperandType code, int64_t count, const std::vector<double>& numbers);
 // Returns the stored numbers of a constant.
 std::vector<double> numbersOf(const Value& constant);
-// Returns the real numbers that a constant stands for, as float32.
+// Returns the real numbers that a constant stands for, as float32. A large one becomes an
+// Expansion.
 Value dequantizedConstant(const Value& constant);
 
 // Returns the type of an operand that holds a tensor at run time.

@@ -5,8 +5,9 @@ namespace nnsl::tflite {
 namespace {
 
 // Splits a text in which each word ends with a space.
-std::vector<std::string> words(std::string_view text) {
-  std::vector<std::string> list;
+std::vector<std::string_view> words(std::string_view text) {
+  std::vector<std::string_view> list;
+  list.reserve(std::count(text.begin(), text.end(), ' '));
   for (size_t end; (end = text.find(' ')) != text.npos; text.remove_prefix(end + 1)) {
     list.emplace_back(text.substr(0, end));
   }
@@ -20,11 +21,11 @@ std::string toString(ElementType type) {
       "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 "
       "uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 ");
   const auto code = static_cast<uint32_t>(type);
-  return code < names.size() ? names[code] : concat("type ", code);
+  return code < names.size() ? std::string(names[code]) : concat("type ", code);
 }
 
-const std::vector<std::string>& builtinNames() {
-  static const auto& names = *new std::vector<std::string>(words(
+const std::vector<std::string_view>& builtinNames() {
+  static const auto& names = *new std::vector<std::string_view>(words(
       "ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE "
       "EMBEDDING_LOOKUP FLOOR FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D "
       "LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION LSTM MAX_POOL_2D MUL RELU "
@@ -63,7 +64,7 @@ const std::vector<std::string>& builtinNames() {
 std::string nameOf(const Node& node) {
   if (node.code == kCustomCode && !node.customName.empty()) return node.customName;
   const bool isKnown = static_cast<uint32_t>(node.code) < builtinNames().size();
-  return isKnown ? builtinNames()[node.code] : concat("number ", node.code);
+  return isKnown ? std::string(builtinNames()[node.code]) : concat("number ", node.code);
 }
 
 }  // namespace nnsl::tflite

@@ -47,6 +47,7 @@ std::string toString(ElementType type);
 struct Quantization {
   // One scale for the tensor, one for each position along `axis`, or none.
   std::vector<float> scales;
+  // One for each scale. A single one stands for all channels.
   std::vector<int64_t> zeroPoints;
   int32_t axis = 0;
   // If it is above 0, each run of this many elements has a scale of its own. Those scales and their
@@ -64,7 +65,8 @@ struct Sparsity {
   struct Level {
     bool isDense = true;
     int32_t denseSize = 0;
-    std::vector<int32_t> segments, indices;
+    // Aligned arrays of int32. They can be larger than the weights, so the delegate borrows them.
+    Bytes segments, indices;
   };
   std::vector<int32_t> traversalOrder, blockMap;
   std::vector<Level> levels;
@@ -93,7 +95,7 @@ struct Tensor {
 // the schema's default. Element types need not be given, since the tensors have them.
 struct Options {
   // Integers, flags, enumerations and floats. A scalar field is a list of one number.
-  std::map<std::string, std::vector<double>> numbers;
+  std::map<std::string, std::vector<double>, std::less<>> numbers;
   std::map<std::string, std::string> texts;
 };
 

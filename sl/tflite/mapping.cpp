@@ -2,8 +2,10 @@
 // the converters of its own nodes again, with what that pass has found.
 #include "tflite/mapping.h"
 
+#include <numeric>
 #include <set>
 
+#include "base/fingerprint.h"
 #include "base/guard.h"
 #include "tflite/constants.h"
 #include "tflite/graph_checks.h"
@@ -16,9 +18,10 @@ namespace {
 struct Findings {
   // By node.
   std::vector<std::string> refusals, variables;
-  // By tensor. `folded` has the values that nodes compute without a run.
+  // By tensor.
   std::vector<Dims> dims;
-  std::vector<std::optional<Value>> folded;
+  // The values that nodes compute without a run.
+  std::map<int32_t, Value> folded;
   std::map<int32_t, std::string> handles;
   std::map<std::string, Value> initialValues;
 };
@@ -34,6 +37,22 @@ auto catchingRefusals(Function function) {
     }
   });
 }
+
+// The state of one pass of the converters over a subgraph.
+struct Pass {
+  Pass(const Graph& graph, const Subgraph& subgraph, const PartRequest& request)
+      : session(graph),
+        builder(request.keepsWeightsAsStored),
+        scope(session, builder, subgraph, 0) {
+    session.forNpus = request.forNpus;
+    session.relaxed = request.relaxed;
+    scope.hasVariables = true;
+  }
+
+  Session session;
+  Builder builder;
+  Scope scope;
+};
 
 void convertOutermost(Scope& scope, int32_t node) {
   scope.session.steps = 0;
@@ -51,13 +70,11 @@ std::string variableOf(const Scope& scope, const Node& node) {
   return "";
 }
 
-Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables) {
-  Session session(graph);
-  Builder builder;
-  Scope scope(session, builder, subgraph, 0);
-  scope.hasVariables = hasVariables;
+Findings survey(Scope& scope) {
+  const Subgraph& subgraph = scope.subgraph;
   Findings findings;
-  findings.folded.resize(subgraph.tensors.size());
+  findings.refusals.resize(subgraph.nodes.size());
+  findings.variables.resize(subgraph.nodes.size());
   std::vector<bool> isFixed, hasUnknownShape(subgraph.tensors.size());
   const std::vector<bool> overwrites = findOverwritingNodes(subgraph);
   bool marksOpenShapes = false;
@@ -67,8 +84,6 @@ Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables)
   }
   for (size_t position = 0; position < subgraph.nodes.size(); ++position) {
     const Node& node = subgraph.nodes[position];
-    findings.refusals.emplace_back();
-    findings.variables.emplace_back();
     bool readsUnknownShape = false;
     for (const int32_t tensor : node.inputs)
       readsUnknownShape |= tensor >= 0 && hasUnknownShape[tensor];
@@ -76,9 +91,9 @@ Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables)
       NNSL_REQUIRE(!overwrites[position], "writes a tensor that is already in use");
       NNSL_REQUIRE(!readsUnknownShape, "reads a tensor whose shape depends on data");
       convertOutermost(scope, position);
-      findings.variables.back() = variableOf(scope, node);
+      findings.variables[position] = variableOf(scope, node);
     } catch (const Refusal& refusal) {
-      findings.refusals.back() = refusal.reason;
+      findings.refusals[position] = refusal.reason;
       for (const int32_t tensor : node.outputs) {
         const Tensor& output = subgraph.tensors[tensor];
         // A file without shape signatures does not say which shapes are fixed again.
@@ -90,38 +105,46 @@ Findings survey(const Graph& graph, const Subgraph& subgraph, bool hasVariables)
     for (const int32_t tensor : node.outputs) {
       const std::optional<Value>& value = scope.values[tensor];
       if (value) scope.dims[tensor] = value->dims;
-      if (value && value->isConstant()) findings.folded[tensor] = value;
-      isFixed[tensor] = findings.folded[tensor].has_value();
+      if (value && value->isConstant()) findings.folded[tensor] = *value;
+      isFixed[tensor] = findings.folded.count(tensor) > 0;
     }
   }
   findings.dims = scope.dims;
   findings.handles = scope.handles;
-  findings.initialValues = session.initialValues;
+  findings.initialValues = scope.session.initialValues;
   return findings;
 }
 
-// Makes one part. Its scope starts with the constants that other nodes compute.
+// Makes one part, in a pass that either is new or has surveyed the same nodes.
 class PartMaker {
  public:
-  PartMaker(const Graph& graph, const Subgraph& subgraph, const Findings& findings,
-            const PartRequest& request)
+  PartMaker(Pass& pass, const Findings& findings, const PartRequest& request,
+            Span<const int32_t> nodes)
       : findings_(findings),
         request_(request),
-        subgraph_(subgraph),
-        session_(graph),
-        scope_(session_, builder_, subgraph, 0),
-        nodes_(request.nodes.begin(), request.nodes.end()) {
-    scope_.hasVariables = true;
-    scope_.dims = findings.dims;
-    scope_.values = findings.folded;
-    scope_.handles = findings.handles;
-    session_.initialValues = findings.initialValues;
-    session_.forNpus = request.forNpus;
-    session_.relaxed = request.relaxed;
+        subgraph_(pass.scope.subgraph),
+        builder_(pass.builder),
+        scope_(pass.scope),
+        nodes_(nodes.begin(), nodes.end()),
+        writers_(subgraph_.tensors.size(), -1) {
+    std::sort(nodes_.begin(), nodes_.end());
+    nodes_.erase(std::unique(nodes_.begin(), nodes_.end()), nodes_.end());
+  }
+
+  // A new pass starts with the constants that other nodes compute.
+  Result<void> convertNodes() {
+    scope_.dims = findings_.dims;
+    for (const auto& [tensor, value] : findings_.folded) scope_.values[tensor] = value;
+    scope_.handles = findings_.handles;
+    scope_.session.initialValues = findings_.initialValues;
+    for (const int32_t node : nodes_) NNSL_TRY(convert(node));
+    return {};
   }
 
   Result<Part> make() {
-    for (const int32_t node : nodes_) NNSL_TRY(convert(node));
+    for (const int32_t node : nodes_) {
+      for (const int32_t tensor : subgraph_.nodes[node].outputs) writers_[tensor] = node;
+    }
     for (const int32_t tensor : request_.outputs ? *request_.outputs : wantedTensors()) {
       NNSL_TRY(addOutput(tensor));
     }
@@ -132,10 +155,10 @@ class PartMaker {
     NNSL_CHECK(!inputs_.empty(), "the model has no input, and NNAPI needs one");
     Builder::Finished finished = builder_.finish(inputs_, outputs_);
     part_.draft = finished.draft;
-    part_.nodeOfOperation = finished.nodeOfOperation;
+    part_.nodeOfOperation = std::move(finished.nodeOfOperation);
     nameOperands(finished.operands);
     if (request_.relaxed || computesFloatsOnlyOnDetours()) relax(*part_.draft);
-    return part_;
+    return std::move(part_);
   }
 
  private:
@@ -152,10 +175,7 @@ class PartMaker {
     NNSL_CHECK(findings_.refusals[position].empty(), "operator ", position, " ('", nameOf(node),
                "') ", findings_.refusals[position]);
     bool isFolded = !node.outputs.empty();
-    for (const int32_t tensor : node.outputs) {
-      isFolded &= findings_.folded[tensor].has_value();
-      writers_[tensor] = position;
-    }
+    for (const int32_t tensor : node.outputs) isFolded &= findings_.folded.count(tensor) > 0;
     if (!isFolded) convertOutermost(scope_, position);
     return {};
   }
@@ -164,11 +184,12 @@ class PartMaker {
     std::set<int32_t> read(subgraph_.outputs.begin(), subgraph_.outputs.end());
     for (size_t position = 0; position < subgraph_.nodes.size(); ++position) {
       const auto& inputs = subgraph_.nodes[position].inputs;
-      if (!nodes_.count(position)) read.insert(inputs.begin(), inputs.end());
+      if (!std::binary_search(nodes_.begin(), nodes_.end(), int32_t(position)))
+        read.insert(inputs.begin(), inputs.end());
     }
     std::vector<int32_t> wanted;
-    for (const auto& entry : writers_) {
-      if (read.count(entry.first)) wanted.push_back(entry.first);
+    for (const int32_t tensor : read) {
+      if (tensor >= 0 && writers_[tensor] >= 0) wanted.push_back(tensor);
     }
     return wanted;
   }
@@ -177,13 +198,13 @@ class PartMaker {
     NNSL_TRY(checkTensor(tensor));
     if (findings_.handles.count(tensor)) return {};
     const Value value = scope_.value(tensor);
-    if (findings_.folded[tensor] && !request_.writesConstants) {
+    if (findings_.folded.count(tensor) && !request_.writesConstants) {
       part_.constants.push_back(tensor);
       return {};
     }
     // A tensor that no node here writes is copied, and the copy counts for the last node.
-    const int32_t lastNode = nodes_.empty() ? -1 : *nodes_.rbegin();
-    builder_.beginNode(writers_.count(tensor) ? writers_.at(tensor) : lastNode);
+    const int32_t lastNode = nodes_.empty() ? -1 : nodes_.back();
+    builder_.beginNode(writers_[tensor] >= 0 ? writers_[tensor] : lastNode);
     outputs_.push_back(builder_.output(value, withRank(value.dims, 1)));
     part_.outputs.push_back(tensor);
     return {};
@@ -200,7 +221,7 @@ class PartMaker {
       const double zero = start->type.is(types::kInt8) ? start->type.zeroPoint : 0;
       const auto initial = findings_.initialValues.find(state.name);
       state.initial = initial != findings_.initialValues.end()
-                          ? initial->second.data
+                          ? initial->second.bytes()
                           : encode(start->type.code, start->count(), {zero});
     }
     part_.states.push_back(state);
@@ -231,7 +252,7 @@ class PartMaker {
     };
     for (const int32_t tensor : request_.inputs) {
       NNSL_TRY(checkTensor(tensor));
-      NNSL_CHECK(!writers_.count(tensor) && !scope_.value(tensor).isConstant() &&
+      NNSL_CHECK(writers_[tensor] < 0 && !scope_.value(tensor).isConstant() &&
                      !subgraph_.tensors[tensor].isVariable,
                  "tensor ", tensor, " cannot be an input, since it is empty or has a value");
       add(tensor);
@@ -300,12 +321,12 @@ class PartMaker {
   const Findings& findings_;
   const PartRequest& request_;
   const Subgraph& subgraph_;
-  Session session_;
-  Builder builder_;
-  Scope scope_;
-  const std::set<int32_t> nodes_;
-  // The node that writes each tensor.
-  std::map<int32_t, int32_t> writers_;
+  Builder& builder_;
+  Scope& scope_;
+  // In ascending order.
+  std::vector<int32_t> nodes_;
+  // The node of the part that writes each tensor, or -1.
+  std::vector<int32_t> writers_;
   std::vector<uint32_t> inputs_, outputs_;
   // For each state, the operand that holds it when a run starts, or -1.
   std::vector<int32_t> starts_;
@@ -321,19 +342,40 @@ struct Mapping::Analysis {
 };
 
 Result<Mapping> Mapping::of(std::shared_ptr<const Graph> graph, size_t index) {
+  return analyse(std::move(graph), index, {}, nullptr);
+}
+
+Result<Mapping> Mapping::of(std::shared_ptr<const Graph> graph, size_t index,
+                            const PartRequest& request, std::optional<Part>& whole) {
+  whole.reset();
+  return analyse(std::move(graph), index, request, &whole);
+}
+
+Result<Mapping> Mapping::analyse(std::shared_ptr<const Graph> graph, size_t index,
+                                 const PartRequest& request, std::optional<Part>* whole) {
   return catchingRefusals([&]() -> Result<Mapping> {
     NNSL_CHECK(index < graph->subgraphs.size(), "there is no subgraph ", index);
     NNSL_TRY(checkGraph(*graph));
     const Subgraph& subgraph = graph->subgraphs[index];
-    Findings findings = survey(*graph, subgraph, true);
+    std::optional<Pass> pass(std::in_place, *graph, subgraph, request);
+    Findings findings = survey(pass->scope);
     if (sharesVariablesWithTflite(*graph, subgraph, findings.refusals)) {
       const std::vector<std::string> ownReasons = findings.refusals;
-      findings = survey(*graph, subgraph, false);
+      pass.emplace(*graph, subgraph, request).scope.hasVariables = false;
+      findings = survey(pass->scope);
       for (size_t node = 0; node < ownReasons.size(); ++node) {
         if (!ownReasons[node].empty() && !findings.refusals[node].empty()) {
           findings.refusals[node] = ownReasons[node];
         }
       }
+    }
+    const auto isEmpty = [](const std::string& refusal) { return refusal.empty(); };
+    if (whole && std::all_of(findings.refusals.begin(), findings.refusals.end(), isEmpty)) {
+      std::vector<int32_t> all(subgraph.nodes.size());
+      std::iota(all.begin(), all.end(), 0);
+      // A failure is left for part() to report, since the mapping itself is sound.
+      auto part = catchingRefusals([&] { return PartMaker(*pass, findings, request, all).make(); });
+      if (part.ok()) *whole = std::move(*part);
     }
     Mapping mapping;
     mapping.analysis_.reset(new Analysis{graph, subgraph, std::move(findings)});
@@ -349,24 +391,40 @@ const std::string& Mapping::variable(size_t node) const {
 }
 const Dims& Mapping::dims(size_t tensor) const { return analysis_->findings.dims.at(tensor); }
 
-const Bytes* Mapping::constant(size_t tensor) const {
-  const std::optional<Value>& value = analysis_->findings.folded.at(tensor);
-  return value ? &value->data : nullptr;
+bool Mapping::isConstant(size_t tensor) const {
+  return analysis_->findings.folded.count(tensor) > 0;
+}
+
+const Bytes& Mapping::constant(size_t tensor) const {
+  return analysis_->findings.folded.at(tensor).bytes();
+}
+
+uint64_t Mapping::fingerprintOf(size_t tensor) const {
+  if (!isConstant(tensor)) return 0;
+  const Value& value = analysis_->findings.folded.at(tensor);
+  const Bytes& bytes = value.expansion ? value.expansion->stored().data : value.data;
+  return fingerprint({bytes.data(), bytes.size()});
 }
 
 Result<Operand> Mapping::operand(size_t index) const {
   return catchingRefusals([&]() -> Result<Operand> {
     const Tensor& tensor = analysis_->subgraph.tensors.at(index);
-    std::optional<Value> value = analysis_->findings.folded[index];
+    std::optional<Value> value;
+    if (isConstant(index)) value = analysis_->findings.folded.at(index);
     if (tensor.data.size() > 0) value = loadConstant(analysis_->subgraph, index);
     if (!value) value = Value{nullptr, typeOf(tensor), dims(index), 0, {}};
-    return describe(*value, withRank(value->dims, 1));
+    Operand operand = describe(*value, withRank(value->dims, 1));
+    operand.value = value->bytes();
+    return operand;
   });
 }
 
 Result<Part> Mapping::part(const PartRequest& request) const {
-  return catchingRefusals([&] {
-    return PartMaker(*analysis_->graph, analysis_->subgraph, analysis_->findings, request).make();
+  return catchingRefusals([&]() -> Result<Part> {
+    Pass pass(*analysis_->graph, analysis_->subgraph, request);
+    PartMaker maker(pass, analysis_->findings, request, request.nodes);
+    NNSL_TRY(maker.convertNodes());
+    return maker.make();
   });
 }
 

@@ -63,6 +63,10 @@ struct PartRequest {
   // ones. An 8-bit LSTM is then computed in floats and not by QUANTIZED_LSTM, and a relaxed model
   // casts int32 to float32 by way of float16.
   bool forNpus = false;
+  // Whether float layers get their weights as the file stores them, through a CAST or a DEQUANTIZE,
+  // and untransposed in a BATCH_MATMUL. A device that computes operations on constants when it
+  // compiles, as nnsl-cpu does, then needs no float32 copy beside its own.
+  bool keepsWeightsAsStored = false;
 };
 
 // One subgraph, mapped for the input shapes that the graph states. It never changes, so threads may
@@ -73,6 +77,10 @@ class Mapping {
   // node that cannot be mapped is declined, which is no failure. This fails only if the graph
   // contradicts itself, for example by an index that is out of range.
   static Result<Mapping> of(std::shared_ptr<const Graph> graph, size_t subgraph = 0);
+  // Does the same. If no node is declined, it also sets `whole` to what part() would return for
+  // `request` with all nodes, which saves converting each of them twice.
+  static Result<Mapping> of(std::shared_ptr<const Graph> graph, size_t subgraph,
+                            const PartRequest& request, std::optional<Part>& whole);
 
   // Why a node was declined, or an empty string. The text continues a sentence that names the node,
   // as in "needs a constant for input 1".
@@ -83,9 +91,12 @@ class Mapping {
   const std::string& variable(size_t node) const;
   // A tensor's dimensions, as inferred.
   const Dims& dims(size_t tensor) const;
-  // The value of a tensor that a node computes from constants and shapes alone, in the form in
-  // which an operand would hold it. It is null for any other tensor.
-  const Bytes* constant(size_t tensor) const;
+  // Whether a node computes a tensor from constants and shapes alone.
+  bool isConstant(size_t tensor) const;
+  // The value of such a tensor, in the form in which an operand would hold it.
+  const Bytes& constant(size_t tensor) const;
+  // A number that changes with the value of such a tensor, and is 0 for any other.
+  uint64_t fingerprintOf(size_t tensor) const;
   // A tensor as an operand would hold it, with its value if it is constant.
   Result<Operand> operand(size_t tensor) const;
 
@@ -96,11 +107,14 @@ class Mapping {
 
  private:
   struct Analysis;
+  static Result<Mapping> analyse(std::shared_ptr<const Graph> graph, size_t subgraph,
+                                 const PartRequest& request, std::optional<Part>* whole);
+
   std::shared_ptr<const Analysis> analysis_;
 };
 
 // The schema's names of all built-in operators, by their codes.
-const std::vector<std::string>& builtinNames();
+const std::vector<std::string_view>& builtinNames();
 // The names of the operators, built-in and custom, that the mapping takes in at least one form.
 std::vector<std::string> mappedOperators();
 

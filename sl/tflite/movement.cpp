@@ -75,6 +75,22 @@ Value transposedByGathering(const Value& value, const Dims& permutation) {
   return gathered(reshaped(value, {value.count()}), 0, indexes);
 }
 
+// Transposes the stored weights behind an Expansion, which then need not be computed.
+Value transposedAsStored(const Value& value, const Dims& permutation) {
+  Value stored = value.expansion->stored();
+  stored.builder = value.builder;
+  Type type = stored.type;
+  if (type.channels) {
+    const uint32_t axis = std::find(permutation.begin(), permutation.end(), type.channels->axis) -
+                          permutation.begin();
+    type.channels = std::make_shared<ChannelQuant>(ChannelQuant{axis, type.channels->scales});
+  }
+  // TRANSPOSE takes no scales for channels, so such weights travel as plain bytes.
+  if (type.is(types::kPerChannel))
+    stored = reinterpreted(stored, plainBytes(OperandType::TENSOR_QUANT8_ASYMM_SIGNED));
+  return real(reinterpreted(transposed(stored, permutation), type));
+}
+
 // Brings the axes to the front one by one, each with a transposition of rank 4.
 Value transposedInSteps(Value value, const Dims& permutation) {
   Dims order = ascending(value.rank()), dims = value.dims;
@@ -171,6 +187,8 @@ Value transposed(const Value& value, const Dims& permutation) {
   for (const int64_t axis : permutation) dims.push_back(value.dims[axis]);
   simplify(simpleDims, simple);
   if (simple.size() <= 1 || value.count() == 0) return reshaped(value, dims);
+  if (value.expansion && value.expansion->stored().dims == value.dims)
+    return transposedAsStored(value, permutation);
   if (isBoolean(value)) return toBooleans(transposed(asBytes(value), permutation));
   if (isInteger(value)) return reshaped(transposedByGathering(value, permutation), dims);
   if (value.rank() <= kMaxOperandRank) return applied(Op::TRANSPOSE, {value, permutation});

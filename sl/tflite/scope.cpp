@@ -67,13 +67,16 @@ Scope::Scope(Session& givenSession, Builder& givenBuilder, const Subgraph& given
       depth(givenDepth),
       values(subgraph.tensors.size()) {
   NNSL_REQUIRE(depth <= kMaxDepth, "nests subgraphs deeper than the limit of ", kMaxDepth);
+  dims.reserve(subgraph.tensors.size());
   for (const Tensor& tensor : subgraph.tensors) dims.push_back(tensor.dims);
 }
 
 Value Scope::value(int32_t index) {
   std::optional<Value>& value = values[index];
   const Tensor& tensor = subgraph.tensors[index];
-  if (!value && tensor.data.size() > 0) {
+  if (!value && tensor.data.size() > 0 && depth == 0) {
+    value = loadConstant(subgraph, index);
+  } else if (!value && tensor.data.size() > 0) {
     const std::pair key(&subgraph, index);
     if (!session.constants.count(key))
       session.constants.emplace(key, loadConstant(subgraph, index));
@@ -116,7 +119,7 @@ void Scope::convert(int32_t position) {
             builder.written(*result, operandDims(result->dims), result->operand < firstOperand);
       }
       for (size_t output = 0; output < node.outputs.size(); ++output) {
-        values[node.outputs[output]] = context.results_[output];
+        values[node.outputs[output]] = std::move(context.results_[output]);
       }
       for (const auto& [tensor, value] : context.updates_) {
         values[tensor] = variableTensors[tensor].assigned = value;
@@ -195,8 +198,9 @@ const Tensor& Context::outputTensor(size_t output) const {
 Value Context::stored(size_t input) const { return scope.value(tensorOfInput(input)); }
 
 Value Context::input(size_t input) const {
-  const Value value = stored(input);
-  return inFloats_ && isNarrowReal(value.type) ? real(value) : value;
+  Value value = stored(input);
+  if (inFloats_ && isNarrowReal(value.type)) return real(value);
+  return value;
 }
 
 Value Context::input(size_t position, int rank) const {
@@ -249,8 +253,9 @@ Dims Context::listOption(const char* name) const {
 }
 
 int64_t Context::option(const char* name, int64_t fallback) const {
-  const Dims list = listOption(name);
-  return list.empty() ? fallback : list[0];
+  const auto found = node.options.numbers.find(name);
+  const bool isGiven = found != node.options.numbers.end() && !found->second.empty();
+  return isGiven ? toInteger(found->second[0]) : fallback;
 }
 
 int64_t Context::requiredOption(const char* name) const {
@@ -281,8 +286,8 @@ const Dims& Context::declaredDims() const {
 }
 
 void Context::write(const Value& value, size_t output) {
-  const Value result = fitted(value, outputTensor(output));
-  results_[output] = result;
+  Value result = fitted(value, outputTensor(output));
+  results_[output] = std::move(result);
 }
 
 void Context::writeAsDeclared(Op type, const Inputs& inputs) {

@@ -10,7 +10,7 @@ struct Session {
   explicit Session(const Graph& given) : graph(given) {}
 
   const Graph& graph;
-  // The constants that have been decoded, by subgraph and tensor.
+  // The constants of called subgraphs that have been decoded, by subgraph and tensor.
   std::map<std::pair<const Subgraph*, int32_t>, Value> constants;
   // How many nodes have been converted for the current node of the outermost subgraph. Loops and
   // calls can make that number grow without bound, so it has a limit.

@@ -10,6 +10,10 @@ void requireConsistent(bool isConsistent) {
   NNSL_REQUIRE(isConsistent, "has a sparse tensor whose description does not fit its shape");
 }
 
+Span<const int32_t> wordsOf(const Bytes& bytes) {
+  return {reinterpret_cast<const int32_t*>(bytes.data()), bytes.size() / sizeof(int32_t)};
+}
+
 // The number of entries along a level, and how far apart they lie in the dense tensor.
 struct Extent {
   int64_t size, stride;
@@ -36,7 +40,7 @@ std::vector<Extent> extentsOf(const Sparsity& sparsity, const Dims& dims) {
 
 }  // namespace
 
-std::vector<int32_t> storedIndexes(const Sparsity& sparsity, const Dims& dims, size_t stored) {
+std::vector<int32_t> densePositions(const Sparsity& sparsity, const Dims& dims, size_t stored) {
   const int64_t count = countOf(dims);
   NNSL_REQUIRE(count <= kMaxConstantElements, "has a sparse tensor of ", count,
                " elements, above the limit of ", kMaxConstantElements);
@@ -47,14 +51,17 @@ std::vector<int32_t> storedIndexes(const Sparsity& sparsity, const Dims& dims, s
     const Sparsity::Level& level = sparsity.levels[number];
     requireConsistent(static_cast<uint32_t>(sparsity.traversalOrder[number]) < extents.size());
     const Extent extent = extents[sparsity.traversalOrder[number]];
-    requireConsistent(level.isDense || level.segments.size() > positions.size());
+    const Span<const int32_t> segments = wordsOf(level.segments), indices = wordsOf(level.indices);
+    requireConsistent(level.isDense || segments.size() > positions.size());
     std::vector<int32_t> below;
+    below.reserve(std::min<int64_t>(
+        level.isDense ? int64_t(positions.size()) * extent.size : indices.size(), count));
     for (size_t parent = 0; parent < positions.size(); ++parent) {
-      const int64_t first = level.isDense ? 0 : level.segments[parent];
-      const int64_t end = level.isDense ? extent.size : level.segments[parent + 1];
-      requireConsistent(level.isDense || (first >= 0 && end <= int64_t(level.indices.size())));
+      const int64_t first = level.isDense ? 0 : segments[parent];
+      const int64_t end = level.isDense ? extent.size : segments[parent + 1];
+      requireConsistent(level.isDense || (first >= 0 && end <= int64_t(indices.size())));
       for (int64_t entry = first; entry < end; ++entry) {
-        const int64_t index = level.isDense ? entry : level.indices[entry];
+        const int64_t index = level.isDense ? entry : indices[entry];
         const int64_t position = positions[parent] + index * extent.stride;
         requireConsistent(index >= 0 && position < count && int64_t(below.size()) < count);
         below.push_back(position);
@@ -63,9 +70,7 @@ std::vector<int32_t> storedIndexes(const Sparsity& sparsity, const Dims& dims, s
     positions = std::move(below);
   }
   requireConsistent(positions.size() <= stored);
-  std::vector<int32_t> indexes(count, -1);
-  for (size_t index = 0; index < positions.size(); ++index) indexes[positions[index]] = index;
-  return indexes;
+  return positions;
 }
 
 }  // namespace nnsl::tflite

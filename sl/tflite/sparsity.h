@@ -5,8 +5,8 @@
 
 namespace nnsl::tflite {
 
-// Returns, for each element of the dense tensor, its index among the `stored` elements, or -1 if it
-// is zero. It refuses a description that does not fit the shape.
-std::vector<int32_t> storedIndexes(const Sparsity& sparsity, const Dims& dims, size_t stored);
+// Returns the position in the dense tensor of each element that is stored, of which there are at
+// most `stored`. It refuses a description that does not fit the shape.
+std::vector<int32_t> densePositions(const Sparsity& sparsity, const Dims& dims, size_t stored);
 
 }  // namespace nnsl::tflite

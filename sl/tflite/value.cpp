@@ -16,6 +16,7 @@ void refuse(std::initializer_list<Text> parts) {
   throw refusal;
 }
 
+const Bytes& Value::bytes() const { return expansion ? expansion->bytes() : data; }
 int64_t Value::count() const { return countOf(dims); }
 int Value::axis(int64_t given) const { return resolveAxis(given, rank()); }
 

@@ -1,6 +1,8 @@
 // The tensors that converters compute with, and the way in which a converter declines its node.
 #pragma once
 
+#include <mutex>
+
 #include "tflite/graph.h"
 
 namespace nnsl::tflite {
@@ -28,6 +30,7 @@ inline Type booleans() { return {OperandType::TENSOR_BOOL8}; }
 inline Type plainBytes(OperandType code = OperandType::TENSOR_QUANT8_ASYMM) { return {code, 1}; }
 
 class Builder;
+class Expansion;
 
 // A constant, or what an operand holds at run time. Unlike an operand it can be a scalar, be empty
 // or have any rank, because `dims` is only a view: the builder adds a RESHAPE when an operation
@@ -38,14 +41,33 @@ struct Value {
   Dims dims;
   // The index in the builder, or -1 for a constant. An empty value is always a constant.
   int32_t operand = -1;
+  // A constant has one of these two. Read it through bytes().
   Bytes data;
+  std::shared_ptr<const Expansion> expansion = nullptr;
 
   bool isConstant() const { return operand < 0; }
+  const Bytes& bytes() const;
   int rank() const { return static_cast<int>(dims.size()); }
   int64_t count() const;
   // These refuse an axis that is out of range. A negative one counts from the end.
   int axis(int64_t given) const;
   int64_t size(int64_t given) const { return dims[axis(given)]; }
+};
+
+// The float32 values of weights that the file stores as float16 or in 8 bits. They are computed
+// only when something reads them, because a device may take the stored weights instead.
+class Expansion {
+ public:
+  explicit Expansion(Value stored) : stored_(std::move(stored)) {}
+
+  const Value& stored() const { return stored_; }
+  // Several threads may call this at once.
+  const Bytes& bytes() const;
+
+ private:
+  Value stored_;
+  mutable std::mutex mutex_;
+  mutable Bytes bytes_;
 };
 
 // Why a node cannot be mapped. A composition is an expression of many steps, any of which NNAPI may

@@ -39,7 +39,7 @@ struct Callable {
 // within it. `returned` are the positions of the subgraph's outputs that the model keeps.
 Callable makeCallable(const Context& node, const Subgraph& callee, Values arguments,
                       const Dims& passed, const Dims& returned, const Values& unusedInputs = {}) {
-  Builder builder;
+  Builder builder(node.builder.keepsWeightsAsStored);
   std::vector<uint32_t> inputs, outputs;
   const auto addInput = [&](const Value& like) {
     const Value input = builder.input(like.type, like.dims);

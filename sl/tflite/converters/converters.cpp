@@ -6,15 +6,22 @@
 namespace nnsl::tflite {
 namespace {
 
-const std::map<std::string, Converter>& allConverters() {
+bool isBefore(const Converters::value_type& entry, std::string_view name) {
+  return entry.first < name;
+}
+
+// They are sorted by name.
+const Converters& allConverters() {
   static const auto& all = *[] {
-    auto* table = new std::map<std::string, Converter>;
+    auto* table = new Converters;
     for (const auto family :
          {controlFlowConverters, customConverters, elementwiseConverters, functionConverters,
           indexingConverters, layerConverters, recurrentConverters, reductionConverters,
           shapeConverters, stablehloConverters}) {
-      for (const auto& [name, converter] : family()) table->emplace(name, converter);
+      for (const auto& entry : family()) table->push_back(entry);
     }
+    std::sort(table->begin(), table->end(),
+              [](const auto& one, const auto& other) { return isBefore(one, other.first); });
     return table;
   }();
   return all;
@@ -23,8 +30,9 @@ const std::map<std::string, Converter>& allConverters() {
 }  // namespace
 
 Converter converterNamed(const std::string& name) {
-  const auto found = allConverters().find(name);
-  return found == allConverters().end() ? nullptr : found->second;
+  const Converters& all = allConverters();
+  const auto found = std::lower_bound(all.begin(), all.end(), name, isBefore);
+  return found != all.end() && found->first == name ? found->second : nullptr;
 }
 
 Converter converterOf(const Node& node) {

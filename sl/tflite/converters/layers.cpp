@@ -279,7 +279,10 @@ Value matrixProduct(const Value& a, const Value& b, bool transposesA, bool trans
                     const Type& output) {
   const int rank = std::max(a.rank(), b.rank());
   const Dims left = subrange(a.dims, 0, a.axis(-2)), right = subrange(b.dims, 0, b.axis(-2));
-  if (b.isConstant() && countOf(right) == 1 && !b.type.is(kInt32)) {
+  // A fully connected layer would need a transposed copy of the weights.
+  const bool staysAsStored = a.builder->keepsWeightsAsStored && !transposesB && !b.expansion &&
+                             a.type.is(kFloat) && b.type == a.type;
+  if (b.isConstant() && countOf(right) == 1 && !b.type.is(kInt32) && !staysAsStored) {
     return productWithWeights(transposesA ? swapLastAxes(a) : a, b, transposesB, output);
   }
   const Dims batches = broadcastDims(left, right);
