@@ -142,6 +142,30 @@ class _Graph(Layer):
             last = self._maybe_output(self._binary(*self._pick((last, term), (term, last)), "ADD"))
         return self._binary(x, self._maybe_output(self._unary("LOGISTIC", last)), "MUL")
 
+    def gelu(self) -> Operand:
+        """A gate by an odd polynomial, of a difference that is also squared."""
+        self._use("float32")
+        shape = self._shape()
+        x = self._binary(self._given(shape), self._operand(shape), "SUB")
+        square = self._maybe_output(self._binary(x, x, "MUL"))
+        if self._pick(True, False, False):
+            return square
+        if self._pick(True, False):
+            square = self._unary("RELU1", self._binary(square, self._constant((1,)), "MUL"))
+        last = self._constant((1,))
+        for _ in range(self._pick(1, 2, 4)):
+            last = self._binary(self._binary(last, square, "MUL"), self._constant((1,)), "ADD")
+        return self._binary(x, self._unary("LOGISTIC", self._binary(x, last, "MUL")), "MUL")
+
+    def rows_and_columns(self) -> Operand:
+        """A value for each long row, with one row that all rows share."""
+        self._use(*_NUMBERS, wild=True)
+        rows, length = self._pick(2, 37), self._pick(128, 320, 1152)
+        sides = [self._given((rows, 1)), self._given(self._pick((length,), (rows, length)))]
+        left, right = self._pick(sides, sides[::-1])
+        x = self._binary(left, right)
+        return self._binary(x, self._given((length,))) if self._pick(True, False) else x
+
     def float_island(self) -> Operand:
         """Float functions between 8-bit tensors, which become one table."""
         self._use(*_BYTES)
@@ -522,6 +546,8 @@ _KINDS = (
     _Graph.cast,
     _Graph.dequantize,
     _Graph.polynomial,
+    _Graph.gelu,
+    _Graph.rows_and_columns,
     _Graph.float_island,
     _Graph.convolution_and_chain,
     _Graph.blocks,

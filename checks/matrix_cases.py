@@ -77,6 +77,32 @@ class _MatrixLayer(Layer):
         rest = [*self._padding_and_strides(), multiplier, *self._activation_and_dilation()]
         return self.model.apply("DEPTHWISE_CONV_2D", *tensors, *rest, output=output)
 
+    def inverted_residual(self) -> Operand:
+        """A convolution whose output is so large that the next, depthwise one runs it in bands."""
+        height, width, channels = self._pick((90, 33, 48), (150, 70, 52), (47, 60, 200))
+        channels //= 1 + (self._dtype == "float32" and channels == 200)
+        x, side = self._sized_image((height,), (width,), (3,)), self._pick(1, 1, 2)
+        *tensors, output = self._with_weights(x, (channels, side, side, 3), 0)
+        x = self.model.apply("CONV_2D", *tensors, Padding.SAME, 1, 1, _RELU6, output=output)
+        if self._pick(True, False):
+            x = self.model.apply("HARD_SWISH", x, output=output)
+        size = self._pick((3, 3), (3, 1), (1, 2))
+        *tensors, output = self._with_weights(x, (1, *size, channels), 3)
+        strides = self._pick((4, 1), (2, 2), (5, 3))
+        rest = [Padding.SAME, *strides, 1, self._activation()]
+        return self.model.apply("DEPTHWISE_CONV_2D", *tensors, *rest, output=output)
+
+    def long_row(self) -> Operand:
+        """Layers of one row, whose weights are not packed, or are computed just before that."""
+        x = self._input(1, 520)
+        for units in (520, self._pick(520, 75)):
+            x, weights, bias, output = self._layer(x, (units, 520), None)
+            if self._dtype == "float32" and self._pick(True, False):
+                halves = self._values(self._type().reshaped((units, 520))).astype(np.float16) / 16
+                weights = self.model.apply("CAST", self.model.constant(halves), output=output)
+            x = self.model.apply("FULLY_CONNECTED", x, weights, bias, _RELU6, output=output)
+        return x
+
     def dense(self) -> Operand:
         x = self._input(self._pick(1, 2, 3, 5, 13, 230), self._pick(1, 7, 16, 45, 130))
         *tensors, output = self._layer(x, (self._pick(1, 5, 24, 33, 100), x.type.shape[1]), None)
@@ -96,9 +122,9 @@ class _MatrixLayer(Layer):
         )
         return first
 
-    def matmul(self) -> Operand:
+    def matmul(self, sizes: tuple[int, ...] = (1, 2, 5, 8, 19, 40, 67)) -> Operand:
         self._dtype = self._pick("float32", "int8")
-        rows, depth, columns = (self._pick(1, 2, 5, 8, 19, 40, 67) for _ in range(3))
+        rows, depth, columns = (self._pick(*sizes) for _ in range(3))
         batches = self._pick(((), ()), ((3,), (3,)), ((2, 3), (1, 1)), ((1, 3), (2, 1)))
         transposes = self._pick(False, False, True), self._pick(False, True)
         left = self._input(*batches[0], *((depth, rows) if transposes[0] else (rows, depth)))
@@ -107,12 +133,17 @@ class _MatrixLayer(Layer):
         output = self._type(left.type.scale * right.type.scale * 100 * math.sqrt(depth))
         return self.model.apply("BATCH_MATMUL", left, right, *transposes, output=output)
 
+    def small_matrices(self) -> Operand:
+        return self.matmul((1, 3, 4, 6, 9))
+
     def any_pool(self) -> Operand:
         x = self._sized_image((3, 12, 140), (4, 13, 130), (1, 3, 9))
         if x.type.shape[1] < 100:
             x = self._sized_image((3, 12), (4, 13), (2, 8, 15, 16, 40, 70))
         size = self._pick((2, 2), (3, 3), (5, 5), x.type.shape[2:0:-1])
         is_global = size == x.type.shape[2:0:-1]
+        if self._dtype == "float32" and self._pick(True, False):
+            x = self.model.apply("CAST", x, output=TensorType.of("float16"))
         padding = Padding.VALID if is_global else Padding.SAME
         names = ["AVERAGE_POOL_2D", "MAX_POOL_2D", *["L2_POOL_2D"] * (self._dtype == "float32")]
         return self.model.apply(
@@ -289,6 +320,9 @@ _KINDS = (
     _MatrixLayer.svdf,
     _MatrixLayer.shared_weights,
     _MatrixLayer.quantized_lstm,
+    _MatrixLayer.inverted_residual,
+    _MatrixLayer.long_row,
+    _MatrixLayer.small_matrices,
 )
 
 

@@ -2,30 +2,19 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
-#include <set>
+#include <vector>
 
 namespace nnsl::cpu {
 
-// A best-fit allocator that deals only in offsets. Calling allocate() and release() in execution
-// order lets tensors whose lifetimes do not overlap share space.
-class ArenaPlanner {
- public:
-  // Returns an offset that is aligned to a cache line. Throws std::bad_alloc if the arena would be
-  // too large to address.
-  size_t allocate(size_t size);
-  void release(size_t offset, size_t size);
-  // The size that the arena must have for everything allocated so far.
-  size_t size() const { return size_; }
-
- private:
-  using Gaps = std::map<size_t, size_t>;
-  void addGap(size_t offset, size_t size);
-  void removeGap(Gaps::iterator gap);
-
-  Gaps gaps_;                                       // Maps an offset to a size.
-  std::set<std::pair<size_t, size_t>> gapsBySize_;  // Holds (size, offset) pairs.
-  size_t size_ = 0;
+// Memory that is needed from the step at position `first` until that at `last` has run.
+struct ArenaBlock {
+  size_t size, first, last;
+  size_t offset = 0;
 };
+
+// Gives each block an offset that is aligned to a cache line, so that blocks whose lifetimes do not
+// overlap share space. They must be in the order of `first`. Returns the arena's size, or throws
+// std::bad_alloc if that would be too large to address.
+size_t layOutArena(std::vector<ArenaBlock>& blocks);
 
 }  // namespace nnsl::cpu

@@ -96,6 +96,7 @@ class KernelChooser {
   // Must be called for each position in order.
   void visit(size_t position) {
     ScheduleStep& step = schedule_.steps[position];
+    schedule_.computeWeights(step, tuner_);
     if (!step.members.empty()) {
       std::vector<Operands> members;
       for (const Operation* member : step.members) members.emplace_back(schedule_.tensors, *member);
@@ -106,6 +107,7 @@ class KernelChooser {
       step.tuned =
           tuner_.tune(schedule_.operandsOf(step), weights_, schedule_.model().draft().relaxed);
       releasePackedConstants(step);
+      prependProducer(step);
     }
     for (const uint32_t output : step.operation->outputs) writer_[output] = position;
   }
@@ -115,13 +117,14 @@ class KernelChooser {
   bool isParameter(uint32_t index) const { return !isTensor(schedule_.tensors[index].type); }
 
   // Returns the positions of the reshapes through which a tensor comes, followed by that of the
-  // step that computes it. Returns none if anything else reads it on that way.
-  std::vector<size_t> traceBack(uint32_t index) const {
+  // step that computes it. Returns none if anything else reads it on that way, or, unless
+  // `allowsChain`, if that step already runs a chain.
+  std::vector<size_t> traceBack(uint32_t index, bool allowsChain = false) const {
     constexpr size_t kMostSteps = 4;
     std::vector<size_t> positions;
     while (writer_[index] != kNone && readers_[index] == 1 && positions.size() < kMostSteps) {
       const ScheduleStep& step = schedule_.steps[positions.emplace_back(writer_[index])];
-      if (!step.tuned || !step.members.empty() || step.hasOutputChain ||
+      if (!step.tuned || !step.members.empty() || (step.hasOutputChain && !allowsChain) ||
           step.operation->outputs.size() > 1)
         break;
       if (!isReshape(step.operation->type)) return positions;
@@ -170,6 +173,20 @@ class KernelChooser {
       return true;
     }
     return false;
+  }
+
+  // Offers a step the kernel that computes its first input, which then needs no memory.
+  void prependProducer(ScheduleStep& step) {
+    const std::vector<size_t> way = traceBack(step.operation->inputs[0], /*allowsChain=*/true);
+    if (!step.tuned || way.size() != 1) return;
+    ScheduleStep& producer = schedule_.steps[way[0]];
+    const Operands op = schedule_.operandsOf(producer);
+    for (size_t position = 1; position < op.inputCount(); ++position) {
+      if (isTensor(op.in(position).type) && producer.tuned->readsInput(position)) return;
+    }
+    if (!step.tuned->prepend(producer.tuned)) return;
+    schedule_.rewrite(step).inputs[0] = op.operation().inputs[0];
+    producer.operation = nullptr;
   }
 
   void releasePackedConstants(const ScheduleStep& step) {

@@ -72,9 +72,11 @@ class TunedKernel {
   // Takes the chain and returns true if the kernel can apply it to its output. From then on, the
   // calls have further inputs, and their output has the type of the chain's result.
   virtual bool append(std::unique_ptr<OutputChain>&) { return false; }
+  // Takes the kernel that computes input 0 and returns true, if it is quicker to run the two in
+  // turns on a few lines at a time. From then on, input 0 of the calls is that kernel's.
+  virtual bool prepend(std::unique_ptr<TunedKernel>&) { return false; }
   // Whether the kernel's one output may have the same memory as an input with as many elements of
-  // the
-  // same size.
+  // the same size.
   virtual bool worksInPlace() const { return false; }
   // Whether run() reads the data of an input. It does not if it has a packed copy of a constant.
   virtual bool readsInput(size_t /*position*/) const { return true; }

@@ -71,7 +71,8 @@ Placement::Placement(Schedule& schedule, bool allowsViews) : places(schedule.ten
     }
   }
 
-  ArenaPlanner arena;
+  // Until the blocks are laid out, a place in the arena has the index of its block for an offset.
+  std::vector<ArenaBlock> blocks;
   std::vector<size_t> freeBuffers;
   for (size_t position = 0; position < schedule.steps.size(); ++position) {
     const ScheduleStep& step = schedule.steps[position];
@@ -93,7 +94,8 @@ Placement::Placement(Schedule& schedule, bool allowsViews) : places(schedule.ten
         lastUse[*reused] = kNeverReleased;
       } else if (schedule.hasStaticShape(output) &&
                  !(step.isDynamic && definitionOf(operation.type).outputsDependOnData)) {
-        place = {Place::Arena, false, arena.allocate(size)};
+        place = {Place::Arena, false, blocks.size()};
+        blocks.push_back({size, position, kNeverReleased});
       } else {
         if (freeBuffers.empty()) freeBuffers.push_back(bufferCount++);
         place = {Place::Buffer, false, freeBuffers.back()};
@@ -109,11 +111,14 @@ Placement::Placement(Schedule& schedule, bool allowsViews) : places(schedule.ten
         // An operation may list a tensor twice, and it must be released only once.
         lastUse[owner] = kNeverReleased;
         const Place& place = places[owner];
-        if (place.kind == Place::Arena)
-          arena.release(place.offset, schedule.tensors[owner].byteSize());
+        if (place.kind == Place::Arena) blocks[place.offset].last = position;
         if (place.kind == Place::Buffer) freeBuffers.push_back(place.offset);
       }
     }
+  }
+  arenaSize = layOutArena(blocks);
+  for (Place& place : places) {
+    if (place.kind == Place::Arena) place.offset = blocks[place.offset].offset;
   }
   for (uint32_t index = 0; index < places.size(); ++index) {
     const auto [owner, offset] = views.locate(index);
@@ -124,7 +129,6 @@ Placement::Placement(Schedule& schedule, bool allowsViews) : places(schedule.ten
       places[index] = {Place::Arena, false, places[owner].offset + offset};
     }
   }
-  arenaSize = arena.size();
 }
 
 }  // namespace nnsl::cpu

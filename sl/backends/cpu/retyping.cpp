@@ -2,6 +2,7 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/passes.h"
 #include "backends/cpu/reference/elements.h"
+#include "ops/pooling.h"
 
 namespace nnsl::cpu {
 namespace {
@@ -45,6 +46,14 @@ constexpr Op kComputedInFloat32[]{
     Op::UNIDIRECTIONAL_SEQUENCE_RNN,
 };
 
+// The pools read float16 themselves if the channels fill the widest vector of any processor.
+bool poolsHalves(const Operands& op) {
+  constexpr uint32_t kFewestChannels = 16;
+  const Op type = op.type();
+  return (type == Op::AVERAGE_POOL_2D || type == Op::MAX_POOL_2D || type == Op::L2_POOL_2D) &&
+         decodePool(op)->input.channels >= kFewestChannels;
+}
+
 bool acceptsBothByteTypes(const Operands& op) {
   const Op type = op.type();
   // These kernels tell the two types apart by other means than their tensors' codings.
@@ -70,7 +79,7 @@ void computeInFloat32(Schedule& schedule) {
   // A tensor that several operations read is cast only once.
   std::unordered_map<uint32_t, uint32_t> widened;
   schedule.rewriteSteps([&](ScheduleStep& step) {
-    if (!isHalf(step.operation->inputs[0]) ||
+    if (!isHalf(step.operation->inputs[0]) || poolsHalves(schedule.operandsOf(step)) ||
         !std::count(std::begin(kComputedInFloat32), std::end(kComputedInFloat32),
                     step.operation->type)) {
       return;

@@ -1,6 +1,7 @@
 // Builds a schedule, infers its shapes, folds its constants, and lets passes edit it.
 #include "backends/cpu/schedule.h"
 
+#include "backends/cpu/late_kernel.h"
 #include "ops/registry.h"
 
 namespace nnsl::cpu {
@@ -10,6 +11,13 @@ using Op = OperationType;
 
 // Below this many elements, tuning a kernel for one use takes longer than it saves.
 constexpr size_t kFewestToTune = 512;
+
+size_t inputElements(const Operands& op) {
+  size_t elements = 0;
+  for (size_t index = 0; index < op.inputCount(); ++index)
+    elements += op.has(index) ? op.in(index).count() : 0;
+  return elements;
+}
 
 }  // namespace
 
@@ -24,7 +32,11 @@ bool hasEmptyTensor(const Operands& op) {
 }
 
 Schedule::Schedule(const Model& model, const std::vector<InputShape>* inputs)
-    : tensors(model.tensors()), model_(model), knowsInputs_(inputs != nullptr) {
+    : model_(model), knowsInputs_(inputs != nullptr) {
+  // The passes nearly always add a few scalars, which should not make the list move.
+  constexpr size_t kUsuallyAdded = 16;
+  tensors.reserve(model.tensors().size() + kUsuallyAdded);
+  tensors.assign(model.tensors().begin(), model.tensors().end());
   for (size_t index = 0; index < tensors.size(); ++index)
     hasStaticShape_.push_back(model.hasStaticShape(index));
   for (size_t position = 0; inputs && position < inputs->size(); ++position) {
@@ -60,10 +72,31 @@ std::vector<uint32_t> Schedule::countReaders() const {
 }
 
 void Schedule::foldConstants(const Tuner& tuner) {
+  std::vector<bool> hasOtherUse(tensors.size());
+  for (const ScheduleStep& step : steps) {
+    const Operation& operation = *step.operation;
+    for (size_t position = 0; position < operation.inputs.size(); ++position) {
+      if (!holdsWeights(operation.type, position)) hasOtherUse[operation.inputs[position]] = true;
+    }
+  }
   removeSteps([&](ScheduleStep& step) {
     if (step.isDynamic) inferShapes(step);
-    return step.isPlain && fold(step, tuner);
+    const Operands op = operandsOf(step);
+    if (!step.isPlain || !isFoldable(op)) return false;
+    // These two cannot fail. An input that has been folded itself could be released too early.
+    const uint32_t output = op.operation().outputs[0];
+    const bool canWait = (op.type() == Op::CAST || op.type() == Op::DEQUANTIZE) &&
+                         op.out().type == OperandType::TENSOR_FLOAT32 && !hasOtherUse[output] &&
+                         !folded_.count(op.operation().inputs[0]);
+    if (canWait) postponed_[output] = step.operation;
+    return canWait || fold(op, tuner);
   });
+}
+
+void Schedule::computeWeights(const ScheduleStep& step, const Tuner& tuner) {
+  for (const uint32_t input : step.operation->inputs) {
+    if (const auto entry = postponed_.extract(input)) fold({tensors, *entry.mapped()}, tuner);
+  }
 }
 
 // Makes a step static if all that its shapes depend on is known. If they turn out to be wrong, it
@@ -93,24 +126,23 @@ void Schedule::inferShapes(ScheduleStep& step) {
   step.isPlain = !hasEmptyTensor(op);
 }
 
-// Computes a step now if its inputs are all constants, and returns whether it did. Weights that a
-// model computes, for example by DEQUANTIZE, can then be packed like any others.
-bool Schedule::fold(const ScheduleStep& step, const Tuner& tuner) {
-  const Operands op = operandsOf(step);
-  const uint32_t output = op.operation().outputs[0];
-  size_t elements = 0;
+bool Schedule::isFoldable(const Operands& op) const {
   for (size_t index = 0; index < op.inputCount(); ++index) {
     if (op.has(index) && !op.in(index).data) return false;
-    elements += op.has(index) ? op.in(index).count() : 0;
   }
   // An output with more elements than its inputs would only waste memory, and random numbers must
   // be drawn anew in each execution.
-  if (op.outputCount() > 1 || op.out().count() > elements || op.type() == Op::RANDOM_MULTINOMIAL ||
-      isModelInputOrOutput(output))
-    return false;
+  return op.outputCount() == 1 && op.out().count() <= inputElements(op) &&
+         op.type() != Op::RANDOM_MULTINOMIAL && !isModelInputOrOutput(op.operation().outputs[0]);
+}
+
+// Computes an operation on constants, and returns whether that succeeded. Weights that a model
+// computes, for example by DEQUANTIZE, can then be packed like any others.
+bool Schedule::fold(const Operands& op, const Tuner& tuner) {
+  const uint32_t output = op.operation().outputs[0];
   WeightStore weights;
   const auto kernel =
-      elements < kFewestToTune ? nullptr : tuner.tune(op, weights, /*isRelaxed=*/false);
+      inputElements(op) < kFewestToTune ? nullptr : tuner.tune(op, weights, /*isRelaxed=*/false);
   AlignedBuffer value(op.out().byteSize());
   Workspace workspace;
   tensors[output].data = value.data();
@@ -175,9 +207,9 @@ uint32_t Schedule::addTensor(Tensor model) {
 }
 
 uint32_t Schedule::addScalar(OperandType type, int32_t value) {
-  const uint32_t index = addIntegers({}, {value});
-  tensors[index].type = type;
-  return index;
+  const auto [entry, isNew] = scalars_.try_emplace({type, value});
+  if (isNew) tensors[entry->second = addIntegers({}, {value})].type = type;
+  return entry->second;
 }
 
 uint32_t Schedule::addIntegers(const Shape& shape, std::vector<int32_t> values) {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <unordered_map>
 
 #include "backends/cpu/kernel.h"
@@ -48,8 +49,11 @@ class Schedule {
   std::vector<uint32_t> countReaders() const;
 
   // Infers the shapes that have become known, and computes the operations whose inputs are all
-  // constants.
+  // constants. Weights that only layers read are left for computeWeights().
   void foldConstants(const Tuner& tuner);
+  // Computes the weights of a step that foldConstants() has left. If each layer's are released once
+  // they are packed, they are never all in memory at once.
+  void computeWeights(const ScheduleStep& step, const Tuner& tuner);
   // Frees a constant that foldConstants() has computed. Any other tensor is left as it is.
   void releaseConstant(uint32_t operand);
 
@@ -74,7 +78,8 @@ class Schedule {
 
  private:
   void inferShapes(ScheduleStep& step);
-  bool fold(const ScheduleStep& step, const Tuner& tuner);
+  bool isFoldable(const Operands& op) const;
+  bool fold(const Operands& op, const Tuner& tuner);
 
   const Model& model_;
   // Whether the inputs' shapes, and which of them are omitted, are known.
@@ -84,6 +89,9 @@ class Schedule {
   std::vector<const Operation*> before_, after_;
   // These own what `tensors` and `steps` point to.
   std::unordered_map<uint32_t, AlignedBuffer> folded_;
+  // The operations that are left for computeWeights(), by their outputs.
+  std::unordered_map<uint32_t, const Operation*> postponed_;
+  std::map<std::pair<OperandType, int32_t>, uint32_t> scalars_;
   std::deque<Operation> rewritten_;
   std::deque<std::vector<int32_t>> integers_;
 };

@@ -28,7 +28,9 @@ class Broadcast {
 
   // How many adjacent output elements share each of the input's, or 1 if it is whole or scalar.
   size_t repeats() const { return axes_.size() > 1 && axes_[0].stride == 0 ? axes_[0].size : 1; }
-  // From now on, each such run of elements counts as only `count`.
+  // The input's size if it simply repeats as a whole, and otherwise 0.
+  size_t period() const { return axes_.size() == 2 && axes_[0].stride == 1 ? axes_[0].size : 0; }
+  // From now on, each run of repeats() counts as only `count` elements.
   void shortenRepeats(size_t count) { axes_[0].size = count; }
 
   // Returns the address of the input's values for `count` output elements, from `first` on. It is

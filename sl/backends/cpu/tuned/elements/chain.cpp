@@ -66,9 +66,13 @@ class Chain {
       rows = length == rowLength_ ? left / length : 1;
       for (const size_t index : inTensors_)
         places[index] = origins[index] + done * code_.values[index].elementSize;
+      for (const size_t index : sameInEachRow_) {
+        const ChainCode::Value& value = code_.values[index];
+        places[index] = dataOf(call, value, link) + (start - row * rowLength_) * value.elementSize;
+      }
       for (const size_t index : broadcasts_) {
         const ChainCode::Value& value = code_.values[index];
-        const bool isByRow = forms_[index].rowStep > 0;
+        const bool isByRow = forms_[index].mask == 0;
         places[index] = const_cast<uint8_t*>(value.broadcast.view(
             loops_.copy, origins[index], value.elementSize, isByRow ? row * batch() : start,
             rows * (isByRow ? batch() : length), rooms[index]));
@@ -88,17 +92,27 @@ class Chain {
   size_t batch() const { return 4 * loops_.lanes; }
 
   // An input that has one value for each long row, as a row's mean does, is laid out as only one
-  // batch for each row. The maps then go row by row.
+  // batch for each row. The maps then go row by row, and read an input of one row where it is.
   void findRows() {
     constexpr size_t kShortestRow = 96;
-    for (ChainCode::Value& value : code_.values) {
+    for (const ChainCode::Value& value : code_.values) {
       const size_t repeats = value.broadcast.repeats();
       if (!rowLength_ && repeats >= kShortestRow && repeats % batch() == 0) rowLength_ = repeats;
-      const bool isByRow = repeats == rowLength_;
-      if (isByRow) value.broadcast.shortenRepeats(batch());
-      forms_.push_back({nullptr, isByRow || value.broadcast.isScalar() ? 0 : SIZE_MAX,
-                        isByRow ? batch() * value.elementSize : 0});
     }
+    for (ChainCode::Value& value : code_.values) {
+      if (value.broadcast.repeats() == rowLength_) {
+        value.broadcast.shortenRepeats(batch());
+        forms_.push_back({nullptr, 0, batch() * value.elementSize});
+      } else if (value.broadcast.isScalar()) {
+        forms_.push_back({nullptr, 0, 0});
+      } else {
+        forms_.push_back({nullptr, SIZE_MAX, isOneRow(value) ? 0 : rowLength_ * value.elementSize});
+      }
+    }
+  }
+
+  bool isOneRow(const ChainCode::Value& value) const {
+    return rowLength_ && value.broadcast.period() == rowLength_;
   }
 
   uint8_t* dataOf(const KernelCall& call, const ChainCode::Value& value, size_t link) const {
@@ -125,6 +139,8 @@ class Chain {
       widest = std::max(widest, value.elementSize);
       if (value.broadcast.isScalar()) {
         scalars.push_back(index);
+      } else if (isOneRow(value)) {
+        sameInEachRow_.push_back(index);
       } else if (!value.broadcast.isWhole()) {
         broadcasts_.push_back(index);
         slotOf[index] = slotCount;
@@ -161,6 +177,12 @@ class Chain {
       if (slotOf[index] != kNone)
         slots_.emplace_back(index, scalarBytes + slotOf[index] * block_ * widest);
     }
+    // If all that has a slot is laid out by row, the slots have room for much longer blocks.
+    const auto isByRow = [&](size_t index) { return forms_[index].mask == 0; };
+    if (code_.instructions.size() == 1 && !broadcasts_.empty() &&
+        std::all_of(broadcasts_.begin(), broadcasts_.end(), isByRow)) {
+      block_ = std::min<uint64_t>(uint64_t{block_} / batch() * rowLength_, SIZE_MAX);
+    }
   }
 
   ChainCode code_;
@@ -168,8 +190,9 @@ class Chain {
   size_t inputCount_, block_ = SIZE_MAX, rowLength_ = 0;
   // How the maps read each value.
   std::vector<MapInput> forms_;
-  // The values that are read or written in their tensors, and those that may have to be laid out.
-  std::vector<size_t> inTensors_, broadcasts_;
+  // The values that are read or written in their tensors, those that are one row for all rows, and
+  // those that may have to be laid out.
+  std::vector<size_t> inTensors_, sameInEachRow_, broadcasts_;
   // The values that have memory on the stack, each with its offset there.
   std::vector<std::pair<size_t, size_t>> slots_;
 };

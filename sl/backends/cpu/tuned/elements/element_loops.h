@@ -18,9 +18,10 @@ enum class Map : uint8_t {
   Multiply,
   Divide,
   Clamp,
-  MultiplyAdd,  // a * b + c, rounded twice, and never of float16
-  Polynomial,   // of a, by Horner's rule with `coefficients`, and never of float16
-  Blend,        // a * (1 - factor) + b * factor
+  MultiplyAdd,        // a * b + c, rounded twice, and never of float16
+  Polynomial,         // of a, by Horner's rule with `coefficients`, and never of float16
+  SquaredDifference,  // never of float16
+  Blend,              // a * (1 - factor) + b * factor
   Maximum,
   Minimum,
   Power,
@@ -35,6 +36,9 @@ enum class Map : uint8_t {
   Sin,
   Sigmoid,
   Gate,  // a * sigmoid(b)
+  // This is a * sigmoid(a * p), as in a GELU, and never of float16. p is the polynomial with
+  // `coefficients` of a * a * `factor`, clamped to `low` and `high`.
+  PolynomialGate,
   Tanh,
   HardSwish,
   Elu,  // `factor` is alpha
@@ -117,8 +121,8 @@ struct MapConstants {
 // The loops work on batches of four times as many elements as a vector has floats.
 constexpr size_t kMaxBatch = 64;
 
-// The element at index i is data[i & mask]. With a mask of 0, `data` holds a batch of copies of one
-// value, and moves on by `rowStep` bytes after each row of the call.
+// The element at index i of a row is data[i & mask], and `data` moves on by `rowStep` bytes after
+// each row of the call. With a mask of 0, `data` holds a batch of copies of one value.
 struct MapInput {
   const void* data = nullptr;
   size_t mask = SIZE_MAX, rowStep = 0;

@@ -68,6 +68,8 @@ MapConstants withCoding(const Tensor& tensor, float scale) {
   return constants;
 }
 
+bool clamps(const MapConstants& constants) { return constants.low > -INFINITY; }
+
 bool isHalf(const Tensor& tensor) { return tensor.type == Type::TENSOR_FLOAT16; }
 
 MapConstants inHalves(MapConstants constants) {
@@ -356,17 +358,53 @@ class Lowering {
 
   // Emits a map of floats, or one that also does the work of the instruction before it.
   size_t combine(Map map, size_t a, size_t b, const MapConstants& constants) {
-    const auto clamps = [](const MapConstants& each) { return each.low > -INFINITY; };
     for (const ChainCode::Instruction& before : code_.instructions) {
       if ((before.result != a && before.result != b) || clamps(constants)) continue;
       const size_t other = before.result == a ? b : a;
       const auto [x, y, unused] = before.operands;
       if (map == Map::Multiply && before.map == Map::Sigmoid && isReadOnce(before.result))
-        return emit(Map::Gate, 4, {other, x});
+        return gate(other, x);
+      if (map == Map::Multiply && a == b && before.map == Map::Subtract &&
+          !clamps(before.constants) && isReadOnce(a, 2))
+        return emit(Map::SquaredDifference, 4, {x, y});
       if (map == Map::Add && before.map == Map::Multiply && !clamps(before.constants))
         return multiplyAdd(x, y, other);
     }
     return emit(map, 4, {a, b}, constants);
+  }
+
+  // Returns the instruction that computes a value, if it is this map.
+  const ChainCode::Instruction* sourceOf(size_t value, Map map) const {
+    for (const ChainCode::Instruction& each : code_.instructions) {
+      if (each.result == value && each.map == map) return &each;
+    }
+    return nullptr;
+  }
+
+  // Emits x * sigmoid(logit). In a GELU the logit is x times a polynomial of x's square, which may
+  // be scaled and clamped, and all of that is one map.
+  size_t gate(size_t x, size_t logit) {
+    const auto isSquare = [&](size_t value) {
+      const auto* square = sourceOf(value, Map::Multiply);
+      return square && square->operands[0] == x && square->operands[1] == x &&
+             !clamps(square->constants);
+    };
+    const auto* product = sourceOf(logit, Map::Multiply);
+    const auto* polynomial = product && product->operands[0] == x && !clamps(product->constants)
+                                 ? sourceOf(product->operands[1], Map::Polynomial)
+                                 : nullptr;
+    if (!polynomial) return emit(Map::Gate, 4, {x, logit});
+    MapConstants constants = polynomial->constants;
+    size_t argument = polynomial->operands[0];
+    if (const auto* scaling = sourceOf(argument, Map::Multiply);
+        scaling && scalars_.count(scaling->operands[1])) {
+      constants.factor = scalars_[scaling->operands[1]];
+      constants.low = scaling->constants.low;
+      constants.high = scaling->constants.high;
+      argument = scaling->operands[0];
+    }
+    return isSquare(argument) ? emit(Map::PolynomialGate, 4, {x}, constants)
+                              : emit(Map::Gate, 4, {x, logit});
   }
 
   // Steps of Horner's rule with constant coefficients, as in a GELU, join into one polynomial.
@@ -388,15 +426,15 @@ class Lowering {
   // Returns a value's coefficients as a polynomial of `x`, or none if it is no such thing.
   std::vector<float> termsOf(size_t value, size_t x) const {
     if (const auto scalar = scalars_.find(value); scalar != scalars_.end()) return {scalar->second};
-    for (const auto& [map, constants, result, operands] : code_.instructions) {
-      if (result == value && map == Map::Polynomial && operands[0] == x)
-        return {constants.coefficients, constants.coefficients + constants.degree + 1};
-    }
-    return {};
+    const auto* polynomial = sourceOf(value, Map::Polynomial);
+    if (!polynomial || polynomial->operands[0] != x) return {};
+    const MapConstants& constants = polynomial->constants;
+    return {constants.coefficients, constants.coefficients + constants.degree + 1};
   }
 
-  // Whether a value is needed for only one operation, so that nothing computes it twice.
-  bool isReadOnce(size_t value) const {
+  // Whether a value is needed for only one operation, which reads it `times` times, so that nothing
+  // computes it twice.
+  bool isReadOnce(size_t value, size_t times = 1) const {
     const auto holdsIt = [&](uint32_t tensor) {
       const auto known = valueOf_.find(tensor);
       return known != valueOf_.end() && known->second == value;
@@ -404,7 +442,7 @@ class Lowering {
     size_t reads = std::count_if(graph_.whole.outputs.begin(), graph_.whole.outputs.end(), holdsIt);
     for (const Operands& op : graph_.members)
       reads += std::count_if(op.operation().inputs.begin(), op.operation().inputs.end(), holdsIt);
-    return reads == 1;
+    return reads == times;
   }
 
   void removeUnusedInstructions() {

@@ -78,7 +78,12 @@ class Reducer : public TunedKernel {
     constexpr size_t kChunkElements = 4096, kFewestRows = 64;
     do {
       const LineMapper mapper(constants, machine_);
-      const size_t rows = std::max(kChunkElements / shape.inner, kFewestRows);
+      // A row is read only once, so its pieces need only be short enough for a sum of bytes.
+      const size_t ofRow = constants.function == LineFunction::SumOfBytes
+                               ? (kMaxByteSum - 1) * mapper.width()
+                               : 8 * kChunkElements;
+      const size_t rows =
+          shape.inner == 1 ? ofRow : std::max(kChunkElements / shape.inner, kFewestRows);
       const size_t longest = shape.inner < mapper.width() ? rows : std::min(rows, kMaxByteSum);
       // A part of a product could overflow a float although the whole does not.
       const size_t chunks =

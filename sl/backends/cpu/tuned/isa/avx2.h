@@ -32,6 +32,12 @@ struct Avx2 : Vectors<8> {
   NNSL_INLINE static Ints loadBytes(const uint8_t* source, size_t count) {
     return Ints(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(loadPart<int64_t>(source, count))));
   }
+  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
+    return _mm256_cvtph_ps(loadWhole<__m128i>(source));
+  }
+  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
+    storeWhole(target, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+  }
 
   // These four functions are what WideRescaler needs.
   NNSL_INLINE static Ints oddLanes(Ints value) {

@@ -28,6 +28,12 @@ struct Avx512 : Vectors<16> {
                                          ? loadWhole<__m128i>(source)
                                          : _mm_maskz_loadu_epi8(firstLanes(count), source)));
   }
+  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
+    return _mm512_cvtph_ps(loadWhole<__m256i>(source));
+  }
+  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
+    storeWhole(target, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+  }
 
   // These four functions are what WideRescaler needs.
   NNSL_INLINE static Ints oddLanes(Ints value) {

@@ -24,6 +24,12 @@ struct Neon : Vectors<4> {
   NNSL_INLINE static Ints loadBytes(const uint8_t* source, size_t count) {
     return Ints(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(loadPart<uint32_t>(source, count))))));
   }
+  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
+    return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(source)));
+  }
+  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
+    vst1_u8(target, vreinterpret_u8_f16(vcvt_f16_f32(value)));
+  }
 
   class Narrowing {
    public:

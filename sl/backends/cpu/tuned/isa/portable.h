@@ -4,6 +4,7 @@
 
 #include "backends/cpu/requantize.h"
 #include "backends/cpu/tuned/loops/vectors.h"
+#include "base/half.h"
 
 namespace nnsl::cpu {
 namespace {
@@ -21,6 +22,14 @@ struct Portable : Vectors<4> {
   }
   static Ints loadBytes(const uint8_t* source, size_t count) {
     return __builtin_convertvector(loadPart<Bytes>(source, count), Ints);
+  }
+  [[gnu::noinline]] static Floats loadHalves(const uint8_t* source) {
+    Floats value{};
+    for (size_t lane = 0; lane < kLanes; ++lane) value[lane] = loadWhole<Half>(source + 2 * lane);
+    return value;
+  }
+  [[gnu::noinline]] static void storeHalves(uint8_t* target, Floats value) {
+    for (size_t lane = 0; lane < kLanes; ++lane) storeWhole(target + 2 * lane, Half(value[lane]));
   }
 
   struct Narrowing {

@@ -9,6 +9,8 @@
 //   multiplyAdd        Returns sum + a * b in floats.
 //   loadFloats, storeFloats, loadBytes
 //                      Access the first `count` lanes, and touch no memory beyond them.
+//   loadHalves, storeHalves
+//                      Convert a vector from and to float16.
 //   Narrowing          Adds the zero point to up to four vectors, clamps them, and stores bytes.
 //   Rescaler           Applies a Multiplier in each lane, exactly as the reference does.
 #pragma once
@@ -57,6 +59,11 @@ NNSL_INLINE T loadWhole(const void* source) {
   T value;
   std::memcpy(&value, source, sizeof value);
   return value;
+}
+
+template <typename T>
+NNSL_INLINE void storeWhole(void* target, T value) {
+  std::memcpy(target, &value, sizeof value);
 }
 
 // A partial load, for instruction sets without masks. Loading the whole value is the fast case.

@@ -5,7 +5,7 @@
 namespace nnsl::cpu {
 namespace {
 
-class ConvolutionKernel : public ChainedKernel {
+class ConvolutionKernel : public ChainedKernel, public LineProducer {
  public:
   ConvolutionKernel(const Operands& op, const Convolution& conv, const Machine& machine,
                     WeightStore& store)
@@ -15,6 +15,10 @@ class ConvolutionKernel : public ChainedKernel {
         product_(op, conv, Product::groupsOf(conv),
                  hasConstantWeights(op) ? weightsOf(op) : WeightSource{}, machine, store),
         parts_(product_.split(machine.tasksFor(product_.work()))) {}
+
+  bool readsInput(size_t position) const override {
+    return !product_.hasPackedWeights() || ChainedKernel::readsInput(position);
+  }
 
   void run(const KernelCall& call) const override {
     const size_t columns = product_.geometry().output.channels;
@@ -28,6 +32,22 @@ class ConvolutionKernel : public ChainedKernel {
       });
     });
     if (!hasWholeRows) finishAll(call);
+  }
+
+  const Image& outputImage() const override { return product_.geometry().output; }
+  size_t scratchBytes() const override { return product_.scratchBytes(); }
+  size_t work() const override { return product_.work(); }
+
+  void computeLines(const KernelCall& call, size_t firstLine, size_t endLine, uint8_t* target,
+                    uint8_t* scratch) const override {
+    const Image& out = outputImage();
+    const Product::Part part{firstLine * out.width, endLine * out.width, 0, parts_.back().endTile};
+    Product::Pass pass(product_, call.in(0).read<uint8_t>(), {}, part, scratch);
+    product_.forEachBlock(part.firstRow, part.endRow, [&](size_t first, size_t count) {
+      uint8_t* const block = target + (first - part.firstRow) * product_.outputRowBytes();
+      pass.multiply(first, count, block);
+      if (chain_) chain_->run(call, block, first * out.channels, count * out.channels);
+    });
   }
 
  private:

@@ -27,8 +27,11 @@ TunedKernelPtr tuneAnyConvolution(const Operands& op, const Machine& machine, We
 }  // namespace
 
 TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, WeightStore& store) {
+  const Op type = op.type();
+  if (type == Op::AVERAGE_POOL_2D || type == Op::MAX_POOL_2D || type == Op::L2_POOL_2D)
+    return tunePool(op, machine);
   if (!(types::kFloat32 | types::kQuant8).contains(op.in(0).type)) return nullptr;
-  switch (op.type()) {
+  switch (type) {
     case Op::CONV_2D:
     case Op::DEPTHWISE_CONV_2D:
     case Op::GROUPED_CONV_2D:
@@ -41,11 +44,8 @@ TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, W
           store);
     }
     case Op::BATCH_MATMUL:
+      if (auto kernel = tuneSmallMatmul(op, machine)) return kernel;
       return tuneMatmul(op, machine, store);
-    case Op::AVERAGE_POOL_2D:
-    case Op::MAX_POOL_2D:
-    case Op::L2_POOL_2D:
-      return tunePool(op, machine);
     case Op::LSTM:
     case Op::UNIDIRECTIONAL_SEQUENCE_LSTM:
     case Op::BIDIRECTIONAL_SEQUENCE_LSTM:

@@ -60,6 +60,22 @@ class ChainedKernel : public TunedKernel {
   bool isConstant_;
 };
 
+// A kernel that can also compute a few lines of its output at a time, into other memory.
+class LineProducer {
+ public:
+  virtual const Image& outputImage() const = 0;
+  virtual size_t scratchBytes() const = 0;
+  // The cost of the whole output, as Machine::tasksFor() counts it.
+  virtual size_t work() const = 0;
+  // Writes the lines from `first` up to `end`, which count through all batches, to `target`. Of the
+  // call's inputs it reads only the first.
+  virtual void computeLines(const KernelCall& call, size_t first, size_t end, uint8_t* target,
+                            uint8_t* scratch) const = 0;
+
+ protected:
+  ~LineProducer() = default;
+};
+
 inline bool hasConstantWeights(const Operands& op) { return op.in(1).data && op.in(2).data; }
 
 // Each of these returns null for a case that its kernel does not cover.
@@ -72,6 +88,7 @@ TunedKernelPtr tuneTransposed(const Operands& op, const Convolution& conv, const
 TunedKernelPtr tuneDepthwise(const Operands& op, const Convolution& conv, const Machine& machine,
                              WeightStore& store);
 TunedKernelPtr tuneMatmul(const Operands& op, const Machine& machine, WeightStore& store);
+TunedKernelPtr tuneSmallMatmul(const Operands& op, const Machine& machine);
 TunedKernelPtr tunePool(const Operands& op, const Machine& machine);
 TunedKernelPtr tuneLstm(const Operands& op, const Machine& machine, WeightStore& store);
 TunedKernelPtr tuneQuantizedLstm(const Operands& op, const Machine& machine, WeightStore& store);

@@ -61,6 +61,8 @@ struct TileWeights {
   // product subtracts the zero point, and a float product multiplies each column by its scale.
   uint8_t zeroPoint;
   const float* scales;
+  // What must first be XORed into a byte that has not been packed.
+  uint8_t flip;
 };
 
 // Multiplies rows by one tile of weights.
@@ -120,7 +122,8 @@ constexpr size_t kMaxTileVectors = 4, kMaxTileColumns = kMaxTileVectors * kMaxLa
 
 // The loops of the matrix product in one kind of arithmetic.
 struct ProductLoops {
-  // The columns in a vector, and the vectors in the widest tile.
+  // The columns in a vector, and the vectors in the usual tile. There may be loops for tiles of one
+  // vector more.
   size_t lanes, tileVectors;
   // The inputs that one step of the dot product consumes, and the size of each.
   size_t factors, factorBytes;
@@ -140,7 +143,8 @@ struct ProductLoops {
   void (*sumRows)(const Rows& rows, int8_t factor, int32_t* sums);
 
   // Multiplies a few rows by a tile's columns as the model stores them, without packing them. The
-  // rows have one run, of at least `lanes` inputs. It is null but for float32.
+  // rows have one run, whose `steps` here count inputs, which must fill a vector. It is null in
+  // float16, and if the dot product reads bytes.
   Loop<TileProduct> multiplyUnpacked;
 
   // These three are null where Winograd's method does not pay.
@@ -178,6 +182,8 @@ enum class PoolKind : uint8_t { Maximum, Average, RootMeanSquare };
 // size. `corner` is the first window's top left pixel. Steps are in elements.
 struct PoolPixels {
   PoolKind kind;
+  // Whether the floats are stored as float16. There must then be at least a vector of channels.
+  bool isHalf;
   const void* corner;
   size_t rows, rowStep, columns, channels;
   size_t pixels, pixelStep;

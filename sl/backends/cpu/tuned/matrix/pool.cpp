@@ -36,6 +36,7 @@ class PoolKernel : public TunedKernel {
     const auto poolLines = [&](size_t first, size_t end, size_t) {
       PoolPixels job{};
       job.kind = kindOf(call.type());
+      job.isHalf = size == sizeof(Half);
       job.rowStep = size_t{in.width} * in.channels;
       job.channels = in.channels;
       job.pixelStep = size_t(pool_.window.x.stride) * in.channels;
@@ -77,6 +78,8 @@ TunedKernelPtr tunePool(const Operands& op, const Machine& machine) {
   // The sum of more bytes than this could overflow 32 bits.
   constexpr int64_t kMaxCells = 1 << 22;
   const Pool pool = *decodePool(op);
+  if (types::kFloat16.contains(op.in(0).type) && pool.input.channels < machine.elements.lanes)
+    return nullptr;
   if (pool.input.nchw || int64_t{pool.window.x.size} * pool.window.y.size > kMaxCells)
     return nullptr;
   return std::make_unique<PoolKernel>(op, pool, machine);

@@ -68,15 +68,18 @@ Product::Product(const Operands& op, const Convolution& conv, const std::vector<
   const bool inHalves = machine.halves && constants.weights && !constants.isDepthMajor &&
                         op.in(1).type == OperandType::TENSOR_FLOAT32;
   addPieces(op, pieces, machine, inHalves);
-  if (constants.weights) {
+  // A transposed convolution's weights are a temporary copy, which must be packed, and which no
+  // other layer shares.
+  const bool areOperand = constants.weights == op.in(1).data;
+  const bool staysUnpacked =
+      areOperand && rows_ == 1 && firstMatrix().gainsNothingByPacking(constants);
+  if (constants.weights && !staysUnpacked) {
     const auto pack = [&](uint8_t* packed) {
       for (const TiledPiece& piece : pieces_)
         piece.matrix.pack(piece.sourceIn(constants), packed + piece.packedOffset);
     };
-    // A transposed convolution's weights are a temporary copy, whose address means nothing.
-    packed_ = constants.weights == op.in(1).data
-                  ? store.obtainShared(packingKey(op, constants), packedBytes_, pack)
-                  : store.obtain<uint8_t>(packedBytes_, pack);
+    packed_ = areOperand ? store.obtainShared(packingKey(op, constants), packedBytes_, pack)
+                         : store.obtain<uint8_t>(packedBytes_, pack);
   }
   chooseBlocks();
 }
@@ -84,7 +87,12 @@ Product::Product(const Operands& op, const Convolution& conv, const std::vector<
 // Returns everything that the packed bytes depend on. An unrolled recurrent layer uses the same
 // weights in each of its steps, and each step may have its own copy of a small bias.
 std::string Product::packingKey(const Operands& op, const WeightSource& constants) const {
-  const size_t facts[]{reinterpret_cast<uintptr_t>(constants.weights),
+  // Operands are named by their indexes. An address could be that of an earlier layer's weights,
+  // which have been released.
+  const size_t biasBytes = constants.bias ? conv_.output.channels * sizeof(uint32_t) : 0;
+  const bool hasLargeBias = biasBytes > kLargestCopiedValue;
+  const size_t facts[]{op.operation().inputs[1],
+                       hasLargeBias ? op.operation().inputs[2] : SIZE_MAX,
                        constants.isDepthMajor,
                        size_t(op.in(0).type),
                        size_t(op.in(1).type),
@@ -95,8 +103,8 @@ std::string Product::packingKey(const Operands& op, const WeightSource& constant
                        pieces_[0].runOffsets.size(),
                        firstMatrix().sourceBytes()};
   std::string key(reinterpret_cast<const char*>(facts), sizeof facts);
-  if (constants.bias)
-    key.append(static_cast<const char*>(constants.bias), conv_.output.channels * sizeof(uint32_t));
+  if (biasBytes > 0 && !hasLargeBias)
+    key.append(static_cast<const char*>(constants.bias), biasBytes);
   return key;
 }
 
@@ -295,15 +303,19 @@ void Product::Pass::multiply(size_t first, size_t count, uint8_t* output) {
                     matrix.steps()};
     product.rowTerms = matrix.findRowTerms(product.rows, rowTerms_);
     for (size_t index = firstTile; index < endTile; ++index) {
-      const TiledMatrix::Tile tile = matrix.tile(index - piece.firstTile);
+      TiledMatrix::Tile tile = matrix.tile(index - piece.firstTile);
       const size_t column = piece.firstColumn + tile.firstColumn;
       product.epilogue = p.epilogue_.from(column);
       product.weights.scales = p.epilogue_.weightScales(column);
       product.output = output + column * p.elementBytes_;
-      if (!p.packed_) {
-        if (matrix.multiplyUnpacked(piece.sourceIn(source_), tile, product)) continue;
-        matrix.packTile(piece.sourceIn(source_), tile, packedTile_);
+      if (!p.packed_ && matrix.suitsUnpacked(source_, count)) {
+        // Several tiles share the cost of one call.
+        while (index + 1 < endTile && tile.columns + matrix.tile(0).columns <= kMaxTileColumns)
+          tile.columns += matrix.tile(++index - piece.firstTile).columns;
+        matrix.multiplyUnpacked(piece.sourceIn(source_), tile, product);
+        continue;
       }
+      if (!p.packed_) matrix.packTile(piece.sourceIn(source_), tile, packedTile_);
       const uint8_t* packed =
           p.packed_ ? p.packed_ + piece.packedOffset + matrix.packedOffset(tile) : packedTile_;
       const bool readsPackedNext = p.packed_ && p.widenedTileBytes_ == 0 && index + 1 < endTile;

@@ -69,7 +69,8 @@ class Product {
   };
 
   // Inputs 0 and 1 of `op` give the types and scales. If `constants` has weights, they are packed
-  // into `store` now. Otherwise each tile is packed just before it is used.
+  // into `store` now, unless that gains nothing. Otherwise each tile is packed just before it is
+  // used, or read as it is.
   Product(const Operands& op, const Convolution& conv, const std::vector<Piece>& pieces,
           const WeightSource& constants, const Machine& machine, WeightStore& store);
 

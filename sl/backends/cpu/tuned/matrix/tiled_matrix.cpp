@@ -139,6 +139,9 @@ TiledMatrix::TiledMatrix(const Machine& machine, const Tensor& input, const Tens
   // registers.
   const size_t vectors = roundUp(columns, loops_->lanes) / loops_->lanes;
   tileCount_ = roundUp(vectors, loops_->tileVectors) / loops_->tileVectors;
+  const bool hasWiderTile =
+      loops_->tileVectors < kMaxTileVectors && loops_->multiply[loops_->tileVectors];
+  if (hasWiderTile && tileCount_ > 1 && vectors % loops_->tileVectors == 1) --tileCount_;
   narrowVectors_ = vectors / tileCount_;
   wideTiles_ = vectors % tileCount_;
   if (weightBytes_ > 1) return;
@@ -216,7 +219,8 @@ const uint8_t* TiledMatrix::widened(const uint8_t* packedTile, const Tile& tile,
                                     const float* scales, uint8_t* scratch) const {
   const uint8_t* weights = packedTile + tile.vectors * loops_->lanes * sizeof(uint32_t);
   if (!isNarrow_) return weights;
-  loops_->widen({weights, tile.vectors, weightCoding_.zeroPoint, scales}, runs_ * steps_, scratch);
+  loops_->widen({weights, tile.vectors, weightCoding_.zeroPoint, scales, 0}, runs_ * steps_,
+                scratch);
   return scratch;
 }
 
@@ -235,22 +239,31 @@ void TiledMatrix::multiply(const uint8_t* packedTile, const Tile& tile, TileProd
   loops_->multiply[tile.vectors - 1](product);
 }
 
-bool TiledMatrix::multiplyUnpacked(const WeightSource& source, const Tile& tile,
-                                   TileProduct& product) const {
-  constexpr size_t kMostRows = 4;
-  if (!loops_->multiplyUnpacked || product.rows.count > kMostRows || source.isDepthMajor ||
-      isNarrow_ || runs_ > 1 || runLength_ < loops_->lanes) {
-    return false;
-  }
+bool TiledMatrix::suitsUnpacked(const WeightSource& source, size_t rows) const {
+  // Bytes are widened again for each row, and a float layer's would also need their scales.
+  const size_t mostRows = storedBytes_ > 1 ? 4 : loops_->factorBytes == sizeof(int16_t) ? 2 : 0;
+  return loops_->multiplyUnpacked && rows <= mostRows && !source.isDepthMajor && runs_ == 1 &&
+         runLength_ * loops_->factorBytes >= loops_->lanes * sizeof(uint32_t);
+}
+
+// Adding up a column's lanes takes about as long as a few vectors of its products. Bytes that are
+// not packed take more instructions to widen, and so about 1.6 times as long.
+bool TiledMatrix::gainsNothingByPacking(const WeightSource& source) const {
+  return storedBytes_ > 1 && suitsUnpacked(source, 1) && runLength_ >= 32 * loops_->lanes;
+}
+
+void TiledMatrix::multiplyUnpacked(const WeightSource& source, const Tile& columns,
+                                   TileProduct product) const {
   uint32_t bias[kMaxTileColumns]{};
-  packBias(source, tile, bias);
-  TileProduct unpacked = product;
-  unpacked.columns = tile.columns;
-  unpacked.epilogue.bias = bias;
-  unpacked.weights.data =
-      static_cast<const uint8_t*>(source.weights) + tile.firstColumn * runLength_ * storedBytes_;
-  loops_->multiplyUnpacked(unpacked);
-  return true;
+  packBias(source, columns, bias);
+  product.rows.steps = runLength_;
+  product.columns = columns.columns;
+  product.epilogue.bias = bias;
+  product.weights.data =
+      static_cast<const uint8_t*>(source.weights) + columns.firstColumn * runLength_ * storedBytes_;
+  product.weights.zeroPoint = weightCoding_.zeroPoint;
+  product.weights.flip = weightCoding_.flip;
+  loops_->multiplyUnpacked(product);
 }
 
 const int32_t* TiledMatrix::findRowTerms(const Rows& rows, int32_t* terms) const {

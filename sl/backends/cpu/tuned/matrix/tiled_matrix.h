@@ -55,9 +55,14 @@ class TiledMatrix {
   // Completes `product` with a packed tile's weights and bias, and runs it.
   void multiply(const uint8_t* packedTile, const Tile& tile, TileProduct& product,
                 uint8_t* scratch) const;
-  // Does the same straight from the source, and returns true, if that is quicker than packing the
-  // tile.
-  bool multiplyUnpacked(const WeightSource& source, const Tile& tile, TileProduct& product) const;
+  // Whether this many rows are multiplied sooner straight from the source than by packing it first.
+  bool suitsUnpacked(const WeightSource& source, size_t rows) const;
+  // Whether a single row is multiplied about as quickly from the source as from packed weights.
+  // Constant weights are then not worth the time and the memory of a packed copy.
+  bool gainsNothingByPacking(const WeightSource& source) const;
+  // Does what multiply() does, straight from a source that suits that. It takes any run of up to
+  // kMaxTileColumns columns.
+  void multiplyUnpacked(const WeightSource& source, const Tile& columns, TileProduct product) const;
   // Computes TileProduct::rowTerms in `terms`, and returns it, or null if no terms are needed.
   const int32_t* findRowTerms(const Rows& rows, int32_t* terms) const;
 

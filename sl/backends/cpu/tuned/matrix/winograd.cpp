@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kTaps = 9;
 // A block's transformed patches should fit in the second-level cache.
-constexpr size_t kBlockBytes = 192 << 10, kFewestBlockSquares = 24, kMostBlockSquares = 72;
+constexpr size_t kBlockBytes = 192 << 10, kFewestBlockSquares = 24, kMostBlockSquares = 48;
 
 size_t squaresAlong(size_t outputs) { return roundUp(outputs, kSquareSide) / kSquareSide; }
 

@@ -27,12 +27,6 @@ struct Avx2Instructions : Avx2 {
     return Bytes(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(indexes)));
   }
 
-  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
-    return _mm256_cvtph_ps(loadWhole<__m128i>(source));
-  }
-  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
-    storeWhole(target, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-  }
   NNSL_INLINE static VectorOf<double, kLanes / 2> loadDoubles(const float* source) {
     return _mm256_cvtps_pd(loadWhole<__m128>(source));
   }

@@ -27,12 +27,6 @@ struct Avx512Instructions : Avx512 {
     return Bytes(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), __m512i(indexes)));
   }
 
-  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
-    return _mm512_cvtph_ps(loadWhole<__m256i>(source));
-  }
-  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
-    storeWhole(target, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-  }
   NNSL_INLINE static VectorOf<double, kLanes / 2> loadDoubles(const float* source) {
     return _mm512_cvtps_pd(loadWhole<__m256>(source));
   }

@@ -47,12 +47,6 @@ struct NeonElements : Neon {
     uint8x16x4_t first_, second_, third_, fourth_;
   };
 
-  NNSL_INLINE static Floats loadHalves(const uint8_t* source) {
-    return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(source)));
-  }
-  NNSL_INLINE static void storeHalves(uint8_t* target, Floats value) {
-    vst1_u8(target, vreinterpret_u8_f16(vcvt_f16_f32(value)));
-  }
   NNSL_INLINE static VectorOf<double, 2> loadDoubles(const float* source) {
     return vcvt_f64_f32(vld1_f32(source));
   }

@@ -3,7 +3,6 @@
 #include "backends/cpu/tuned/isa/portable.h"
 
 #include "backends/cpu/tuned/elements/loops/table.h"
-#include "base/half.h"
 
 namespace nnsl::cpu {
 namespace {
@@ -44,14 +43,6 @@ struct PortableElements : Portable {
     }
   };
 
-  NNSL_OUTLINE static Floats loadHalves(const uint8_t* source) {
-    Floats value{};
-    for (size_t lane = 0; lane < kLanes; ++lane) value[lane] = loadWhole<Half>(source + 2 * lane);
-    return value;
-  }
-  NNSL_OUTLINE static void storeHalves(uint8_t* target, Floats value) {
-    for (size_t lane = 0; lane < kLanes; ++lane) storeWhole(target + 2 * lane, Half(value[lane]));
-  }
   static VectorOf<double, 2> loadDoubles(const float* source) {
     return VectorOf<double, 2>{source[0], source[1]};
   }

@@ -6,16 +6,13 @@
 //                      saturates.
 //   spread, collect    Do the same in whichever order of lanes is cheapest. Each undoes the other.
 //   Table              Looks up each byte of a vector in a table of 256.
-//   loadHalves, storeHalves
-//                      Convert a vector from and to float16.
 //   clamp              Limits floats to an interval. NaN passes through.
 //   loadDoubles        Converts half a vector of floats to doubles.
 //   squareRoot, floor
 //   estimateInverseRoot, inverseRoot
-//                      Return 1 / sqrt(x) for a positive normal x, to 11 bits and to 22. nearest
-//                      Rounds to int32s, and a tie either way. A NaN or a value that does
-//   not fit gives
-//                      0, the lowest int32, or the limit on its own side.
+//                      Return 1 / sqrt(x) for a positive normal x, to 11 bits and to 22.
+//   nearest            Rounds to int32s, and a tie either way. A NaN or a value that does not fit
+//                      gives 0, the lowest int32, or the limit on its own side.
 //   isAnySet           Whether any lane of a comparison's result is true.
 //   kRescalesQuickly   Whether the Rescaler takes only a few instructions.
 #pragma once
@@ -62,11 +59,6 @@ NNSL_INLINE auto each(Function function, const Batches&... batches) {
   return Batch<decltype(function(batches[0]...))>{{function(batches[0]...), function(batches[1]...),
                                                    function(batches[2]...),
                                                    function(batches[3]...)}};
-}
-
-template <typename Vector>
-NNSL_INLINE void storeWhole(void* target, Vector value) {
-  std::memcpy(target, &value, sizeof value);
 }
 
 template <typename Vector, typename Pattern, size_t... kLane>

@@ -205,13 +205,12 @@ void addQuickly(const MapCall& call) {
   if (scalar.mask != 0 || other.mask == 0 || call.count % kBatch<Isa> != 0)
     return mapBatches<Isa, B, B, B>(call, sum);
   for (size_t row = 0; row < call.rows; ++row) {
-    const size_t start = row * call.count;
     mapBatches<Isa, B, B>(
         {call.map,
          call.constants,
-         static_cast<uint8_t*>(call.output) + start,
+         static_cast<uint8_t*>(call.output) + row * call.count,
          call.count,
-         {{static_cast<const uint8_t*>(other.data) + start}}},
+         {{static_cast<const uint8_t*>(other.data) + row * other.rowStep}}},
         sum.withScalar(side, static_cast<const uint8_t*>(scalar.data) + row * scalar.rowStep));
   }
 }

@@ -24,8 +24,10 @@ NNSL_INLINE void moveBytes(uint8_t* target, const uint8_t* source) {
 // power of two is covered by moves that overlap.
 template <size_t kBytes, size_t kSize = 1, typename Run>
 NNSL_INLINE auto withCellCopy(size_t size, Run run) {
-  // Beyond this size, the C library's copy makes up for the cost of calling it.
-  constexpr size_t kLongCell = 1024;
+  // Beyond this size, the C library's copy makes up for the cost of calling it. On x86 it is REP
+  // MOVSB, which AMD's cores run at half speed for some alignments, so it waits for cells that the
+  // second-level cache cannot hold.
+  constexpr size_t kLongCell = kBytes == 32 ? 256 << 10 : 1024;
   if (size == kSize)
     return run([](uint8_t* target, const uint8_t* source) { moveBytes<kSize>(target, source); });
   if constexpr (kSize > 1) {

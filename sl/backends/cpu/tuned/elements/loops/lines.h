@@ -30,13 +30,14 @@ struct Walk {
   }
 
   // Combines `term(position)` of each vector, and gives each lane the result of the line that it
-  // belongs
-  // to. Four running results hide the latency, and starting anew now and then keeps the rounding
-  // error of a long sum small. `last` is the term of the overlapping vector, if there is one.
+  // belongs to. Four running results hide the latency, and starting anew now and then keeps the
+  // rounding error of a long sum small. `last` is the term of the overlapping vector, if any.
   template <typename Vector, typename Term, typename Combine>
   NNSL_INLINE Vector fold(Vector identity, Term term, Combine combine, Vector last) const {
     constexpr size_t kStretch = 64;
-    Vector total = rest ? newLanes<Vector>() ? last : identity : identity;
+    // Like any other term, `last` is combined as the first argument, where a NaN may be passed
+    // over.
+    Vector total = rest ? combine(newLanes<Vector>() ? last : identity, identity) : identity;
     size_t position = start, left = vectors;
     while (left >= 4) {
       Batch<Vector> parts{{identity, identity, identity, identity}};

@@ -125,10 +125,10 @@ NNSL_INLINE void forEachBatch(const MapCall& call, const Function& function) {
   // Local copies tell the compiler that stores to the output cannot change them.
   MapInput a = call.inputs[0], b = call.inputs[1], c = call.inputs[2];
   const bool isHalf = call.constants.isHalf;
-  const size_t whole = call.count - call.count % kBatch<Isa>, total = whole * call.rows;
-  auto* const output = static_cast<uint8_t*>(call.output);
-  for (size_t index = 0; index < total;) {
-    for (const size_t end = index + whole; index < end; index += kBatch<Isa>) {
+  const size_t whole = call.count - call.count % kBatch<Isa>;
+  auto* output = static_cast<uint8_t*>(call.output);
+  for (size_t rows = call.rows;;) {
+    for (size_t index = 0; index < whole; index += kBatch<Isa>) {
       const auto first = loadInput<A>(a, index, isHalf);
       if constexpr (sizeof...(More) < 2) {
         Out::store(output, index, isHalf, function(first, loadInput<More>(b, index, isHalf)...));
@@ -139,6 +139,8 @@ NNSL_INLINE void forEachBatch(const MapCall& call, const Function& function) {
             function(first, loadInput<Out>(b, index, isHalf), loadInput<Out>(c, index, isHalf)));
       }
     }
+    if (--rows == 0) break;
+    output += whole * Out::size(isHalf);
     const auto moveOn = [](MapInput& input) {
       input.data = static_cast<const uint8_t*>(input.data) + input.rowStep;
     };

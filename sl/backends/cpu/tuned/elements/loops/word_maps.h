@@ -72,6 +72,8 @@ void mapFloats(const MapCall& call) {
                           sums, x);
             return sums;
           });
+    case Map::SquaredDifference:
+      return mapVectors<Isa, W, W, W>(call, [](Floats a, Floats b) { return (a - b) * (a - b); });
     case Map::Blend:
       return binary([=](Floats a, Floats b) { return a * (1 - factor) + b * factor; });
     case Map::Maximum:
@@ -108,6 +110,22 @@ void mapFloats(const MapCall& call) {
       return unary([](Floats x) NNSL_LAMBDA { return 1 / Math::inverseSigmoid(x); });
     case Map::Gate:
       return binary([](Floats a, Floats b) NNSL_LAMBDA { return a / Math::inverseSigmoid(b); });
+    case Map::PolynomialGate:
+      return mapBatches<Isa, W, W>(
+          call, [=, terms = call.constants.coefficients,
+                 degree = call.constants.degree](const Batch<Floats>& x) NNSL_LAMBDA {
+            const auto squares =
+                each([=](Floats a) NNSL_LAMBDA { return clamp(a * a * factor); }, x);
+            auto sums = each([=](Floats) { return splat<Floats>(terms[0]); }, x);
+            for (size_t step = 1; step <= degree; ++step) {
+              sums = each([term = splat<Floats>(terms[step])](Floats sum, Floats square)
+                              NNSL_LAMBDA { return Isa::multiplyAdd(term, sum, square); },
+                          sums, squares);
+            }
+            return each([](Floats a, Floats sum)
+                            NNSL_LAMBDA { return a / Math::inverseSigmoid(a * sum); },
+                        x, sums);
+          });
     case Map::Tanh:
       return unary([](Floats x) NNSL_LAMBDA { return Math::tanh(x); });
     case Map::HardSwish:

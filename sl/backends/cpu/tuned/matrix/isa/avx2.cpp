@@ -2,27 +2,15 @@
 // the struct.
 #include "backends/cpu/tuned/isa/avx2.h"
 
-#include "backends/cpu/tuned/matrix/loops/table.h"
+#include "backends/cpu/tuned/matrix/isa/x86.h"
 
 namespace nnsl::cpu {
 namespace {
 
-struct Avx2Matrix : Avx2 {
+struct Avx2Factors : Avx2 {
   using Shorts = int16_t __attribute__((vector_size(32)));
   static constexpr size_t kSumRegisters = 12;
-  static constexpr DotForm kDotForm = DotForm::Pairs;
-  static constexpr bool kSchedulesInOrder = false;
 
-  NNSL_INLINE static Ints loadFactors(const uint8_t* source) { return loadWhole<Ints>(source); }
-  NNSL_INLINE static Ints splatFactors(const uint8_t* source) {
-    return splat<Ints>(loadWhole<int32_t>(source));
-  }
-  NNSL_INLINE static Ints widenFactors(const uint8_t* source, uint8_t zeroPoint) {
-    return Ints(loadShorts(source) - int16_t{zeroPoint});
-  }
-  NNSL_INLINE static void storeFactors(uint8_t* target, Ints factors) {
-    storeWhole(target, factors);
-  }
   // This is assembly because, with intrinsics, GCC 12 keeps a second copy of each sum for the casts
   // between vector types, and then runs out of registers. That halves the speed.
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
@@ -88,6 +76,8 @@ struct Avx2Matrix : Avx2 {
     __m256i zeroPoint_, low_, high_, flip_;
   };
 };
+
+using Avx2Matrix = X86Matrix<Avx2Factors>;
 
 constexpr LayerLoops kFloats = layerLoopsOf<Avx2Matrix, float>(),
                      kBytes = layerLoopsOf<Avx2Matrix, uint8_t>();

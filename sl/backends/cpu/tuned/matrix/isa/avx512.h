@@ -2,28 +2,16 @@
 #pragma once
 
 #include "backends/cpu/tuned/isa/avx512.h"
-#include "backends/cpu/tuned/matrix/loops/table.h"
+#include "backends/cpu/tuned/matrix/isa/x86.h"
 
 namespace nnsl::cpu {
 namespace {
 
-struct Avx512Matrix : Avx512 {
+struct Avx512Factors : Avx512 {
   using Shorts = int16_t __attribute__((vector_size(64)));
   using RowNarrowing = NarrowingByRows<Avx512>;
   static constexpr size_t kSumRegisters = 24;
-  static constexpr DotForm kDotForm = DotForm::Pairs;
-  static constexpr bool kSchedulesInOrder = false;
 
-  NNSL_INLINE static Ints loadFactors(const uint8_t* source) { return loadWhole<Ints>(source); }
-  NNSL_INLINE static Ints splatFactors(const uint8_t* source) {
-    return splat<Ints>(loadWhole<int32_t>(source));
-  }
-  NNSL_INLINE static Ints widenFactors(const uint8_t* source, uint8_t zeroPoint) {
-    return Ints(loadShorts(source) - int16_t{zeroPoint});
-  }
-  NNSL_INLINE static void storeFactors(uint8_t* target, Ints factors) {
-    storeWhole(target, factors);
-  }
   NNSL_INLINE static Ints dot(Ints sum, Ints inputs, Ints weights) {
     return Ints(Words(sum) + Words(_mm512_madd_epi16(__m512i(inputs), __m512i(weights))));
   }
@@ -42,6 +30,8 @@ struct Avx512Matrix : Avx512 {
     }
   }
 };
+
+using Avx512Matrix = X86Matrix<Avx512Factors>;
 
 }  // namespace
 }  // namespace nnsl::cpu

@@ -51,32 +51,50 @@ NNSL_INLINE void foldWindows(const PoolPixels& job, Value start, Load load, Add 
   }
 }
 
-template <size_t kCount>
-NNSL_INLINE void poolFloats(const PoolPixels& job) {
+// `load` and `write` convert between elements of the type `T` and a vector of `kCount` floats.
+template <typename T, size_t kCount, typename Load, typename Write>
+NNSL_INLINE void poolReals(const PoolPixels& job, Load load, Write write) {
   using Floats = typename VectorOf<float, kCount>::Type;
-  const auto load = [](const float* cell) NNSL_LAMBDA { return loadWhole<Floats>(cell); };
   const auto add = [](Floats a, Floats b) NNSL_LAMBDA { return a + b; };
-  const auto store = [&](Floats result, float* output) NNSL_LAMBDA {
-    storeWhole(output,
-               clamped(result, splat<Floats>(job.epilogue.low), splat<Floats>(job.epilogue.high)));
+  const auto store = [&](Floats result, T* output) NNSL_LAMBDA {
+    write(output,
+          clamped(result, splat<Floats>(job.epilogue.low), splat<Floats>(job.epilogue.high)));
   };
   const float cells = job.rows * job.columns;
   if (job.kind == PoolKind::Maximum) {
-    foldWindows<float, kCount>(
+    foldWindows<T, kCount>(
         job, splat<Floats>(-__builtin_inff()), load,
         [](Floats a, Floats b) NNSL_LAMBDA { return greater(a, b); }, store);
   } else if (job.kind == PoolKind::Average) {
-    foldWindows<float, kCount>(job, Floats{}, load, add,
-                               [&](Floats sum, float* to) NNSL_LAMBDA { store(sum / cells, to); });
+    foldWindows<T, kCount>(job, Floats{}, load, add,
+                           [&](Floats sum, T* to) NNSL_LAMBDA { store(sum / cells, to); });
   } else {
-    foldWindows<float, kCount>(
-        job, Floats{}, [&](const float* cell) NNSL_LAMBDA { return load(cell) * load(cell); }, add,
-        [&](Floats sum, float* output) NNSL_LAMBDA {
+    foldWindows<T, kCount>(
+        job, Floats{}, [&](const T* cell) NNSL_LAMBDA { return load(cell) * load(cell); }, add,
+        [&](Floats sum, T* output) NNSL_LAMBDA {
           Floats root = sum / cells;
           for (size_t i = 0; i < kCount; ++i) root[i] = __builtin_sqrtf(root[i]);
           store(root, output);
         });
   }
+}
+
+template <size_t kCount>
+NNSL_INLINE void poolFloats(const PoolPixels& job) {
+  using Floats = typename VectorOf<float, kCount>::Type;
+  poolReals<float, kCount>(
+      job, [](const float* cell) NNSL_LAMBDA { return loadWhole<Floats>(cell); },
+      [](float* output, Floats result) NNSL_LAMBDA { storeWhole(output, result); });
+}
+
+template <typename Isa>
+[[gnu::noinline]] void poolHalves(const PoolPixels job) {
+  poolReals<uint16_t, Isa::kLanes>(
+      job,
+      [](const uint16_t* cell)
+          NNSL_LAMBDA { return Isa::loadHalves(reinterpret_cast<const uint8_t*>(cell)); },
+      [](uint16_t* output, typename Isa::Floats result)
+          NNSL_LAMBDA { Isa::storeHalves(reinterpret_cast<uint8_t*>(output), result); });
 }
 
 template <size_t kCount>
@@ -144,6 +162,9 @@ void poolInVectors(const PoolPixels& arguments) {
 template <typename Isa, typename T>
 void poolPixels(const PoolPixels& job) {
   if (sizeof(T) == 1 && job.kind == PoolKind::Average) return poolMeanBytes<Isa>(PoolPixels(job));
+  if constexpr (sizeof(T) > 1) {
+    if (job.isHalf) return poolHalves<Isa>(job);
+  }
   poolInVectors<T, sizeof(typename Isa::Ints) / sizeof(T)>(job);
 }
 

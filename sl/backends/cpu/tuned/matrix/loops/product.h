@@ -10,6 +10,11 @@ namespace {
 template <typename Isa>
 constexpr size_t kWidestTile = Isa::kSumRegisters > 16 ? 4 : 2;
 
+// With 16 registers, floats also have a tile of three vectors, to take up an odd one. Alone, that
+// would need a load for each multiplication.
+template <typename Isa, typename T>
+constexpr size_t kWidestOddTile = sizeof(T) > 1 && Isa::kSumRegisters == 12 ? 3 : kWidestTile<Isa>;
+
 // The number of rows whose sums fit in the registers, up to 8.
 template <typename Isa, size_t kVectors, size_t kFitting = Isa::kSumRegisters / kVectors>
 constexpr size_t kTileRows = kFitting < 8 ? kFitting : 8;
@@ -251,41 +256,68 @@ NNSL_INLINE Vector sumLanes(Vector (&vectors)[kCount]) {
   return vectors[0];
 }
 
+// Multiplies one vector of inputs by as many weights, which are not packed, and adds the products
+// to `sums`. `mask` keeps or clears each weight's product.
+template <typename Isa, typename T, typename Sum, typename Mask>
+NNSL_INLINE Sum addUnpacked(Sum sums, const uint8_t* inputs, const uint8_t* weights,
+                            const TileWeights& tile, Mask mask) {
+  using Step = DotStep<Isa, T>;
+  if constexpr (sizeof(T) > 1) {
+    return Isa::multiplyAdd(sums, Sum(loadWhole<Mask>(inputs) & mask),
+                            Sum(loadWhole<Mask>(weights) & mask));
+  } else {
+    const Mask steps =
+        ((Isa::loadShorts(weights) ^ int16_t{tile.flip}) - int16_t{tile.zeroPoint}) & mask;
+    NNSL_UNROLL for (size_t done = 0; done < sizeof steps; done += Isa::kLanes * Step::kBytes) {
+      sums = Step::add(sums, Step::load(inputs + done),
+                       Step::load(reinterpret_cast<const uint8_t*>(&steps) + done));
+    }
+    return sums;
+  }
+}
+
 // Each vector runs along the depth of one column, and its lanes are added at the end.
-template <typename Isa>
+template <typename Isa, typename T>
 void multiplyUnpacked(const TileProduct& tile) {
-  using Floats = typename Isa::Floats;
+  using Sum = typename DotStep<Isa, T>::Sum;
+  using Mask = std::conditional_t<sizeof(T) == 1, typename Isa::Shorts, typename Isa::Ints>;
+  using Addends = std::conditional_t<sizeof(T) == 1, typename Isa::Words, Sum>;
   constexpr size_t kLanes = Isa::kLanes, kTogether = 4;
-  const size_t depth = tile.rows.steps, last = (depth - 1) / kLanes * kLanes;
-  const auto* weights = reinterpret_cast<const float*>(tile.weights.data);
-  const Finisher<Isa, float, 1> finisher(tile.epilogue, 0);
+  constexpr size_t kInputBytes = sizeof(Mask{}[0]), kWidth = sizeof(Mask) / kInputBytes;
+  const size_t depth = tile.rows.steps, last = (depth - 1) / kWidth * kWidth;
+  const TileWeights weights = tile.weights;
   // The last vector overlaps the one before it, and these are its lanes that are new.
-  typename Isa::Ints isNew{};
-  for (size_t lane = kLanes - (depth - last); lane < kLanes; ++lane) isNew[lane] = -1;
-  for (size_t row = 0; row < tile.rows.count; ++row) {
-    const auto* input =
-        reinterpret_cast<const float*>(tile.rows.starts[row] + *tile.rows.runOffsets);
-    for (size_t first = 0; first < tile.columns; first += kLanes) {
-      Floats partial[kLanes];
+  Mask isNew{};
+  NNSL_UNROLL for (size_t lane = 0; lane < kWidth; ++lane) isNew[lane] = lane;
+  isNew = Mask(isNew >= splat<Mask>(int16_t(kWidth - (depth - last))));
+  for (size_t first = 0; first < tile.columns; first += kLanes) {
+    const Finisher<Isa, T, 1> finisher(tile.epilogue, first);
+    const size_t count = lesser(tile.columns - first, kLanes);
+    for (size_t row = 0; row < tile.rows.count; ++row) {
+      const uint8_t* const inputs = tile.rows.starts[row] + *tile.rows.runOffsets;
+      Sum partial[kLanes];
       _Pragma("GCC unroll 1") for (size_t group = 0; group < kLanes; group += kTogether) {
-        const float* columns[kTogether];
-        Floats sums[kTogether];
-        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) {
-          columns[i] = weights + lesser(first + group + i, tile.columns - 1) * depth;
-          const Floats products = loadWhole<Floats>(input + depth - kLanes) *
-                                  loadWhole<Floats>(columns[i] + depth - kLanes);
-          sums[i] = Floats(typename Isa::Ints(products) & isNew);
-        }
-        for (size_t step = 0; step < last; step += kLanes) {
-          NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) sums[i] = Isa::multiplyAdd(
-              sums[i], loadWhole<Floats>(input + step), loadWhole<Floats>(columns[i] + step));
-        }
-        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) partial[group + i] = sums[i];
+        const uint8_t* columns[kTogether];
+        Sum sums[kTogether]{};
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) columns[i] =
+            weights.data + (first + lesser(group + i, count - 1)) * depth * sizeof(T);
+        const auto add = [&](size_t step, Mask mask) NNSL_LAMBDA {
+          NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) sums[i] = addUnpacked<Isa, T>(
+              sums[i], inputs + step * kInputBytes, columns[i] + step * sizeof(T), weights, mask);
+        };
+        for (size_t step = 0; step < last; step += kWidth) add(step, ~Mask{});
+        add(depth - kWidth, isNew);
+        NNSL_UNROLL for (size_t i = 0; i < kTogether; ++i) partial[group + i] = opaque(sums[i]);
       }
-      Floats sums[1][1]{{sumLanes<Floats>(partial) +
-                         loadWhole<Floats>(static_cast<const float*>(tile.epilogue.bias) + first)}};
-      finisher.store(sums, {tile.output + row * tile.outputRowBytes + first * sizeof(float), 0, 1,
-                            lesser(tile.columns - first, kLanes) * sizeof(float)});
+      Sum sums[1][1]{
+          {addSums<Isa>(sumLanes<Addends>(partial),
+                        loadWhole<Sum>(static_cast<const int32_t*>(tile.epilogue.bias) + first))}};
+      uint8_t* const output = tile.output + row * tile.outputRowBytes;
+      if (sizeof(T) == 1 && tile.epilogue.keepsSums) {
+        storeSums(sums, {output + first * sizeof(int32_t), 0, 1, count * sizeof(int32_t)});
+      } else {
+        finisher.store(sums, {output + first * sizeof(T), 0, 1, count * sizeof(T)});
+      }
     }
   }
 }

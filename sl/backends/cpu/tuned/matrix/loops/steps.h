@@ -7,9 +7,8 @@
 //                      One step of that dot product. The second gives each lane the same factors.
 //   loadSignedBytes    Loads one int8 into each lane.
 //   interleave         Does the work of a LineInterleaving for two vectors' worth of channels.
-//   kSchedulesInOrder  Whether the loops are arranged for in-order cores. If so, dot and these
-//   three
-//                      are issued in the order of the source: multiplyAddInOrder, and dotLane and
+//   kSchedulesInOrder  Whether the loops are arranged for in-order cores. If so, dot is issued in
+//                      the order of the source. So are multiplyAddInOrder, and dotLane and
 //                      multiplyAddLane, which take their inputs from one lane of a vector.
 //   RowNarrowing       A Narrowing that can also store four vectors as two or four short rows.
 //   widenFactors, storeFactors
@@ -125,11 +124,6 @@ NNSL_INLINE void awaitLoads([[maybe_unused]] const Vector (&vectors)[kCount]) {
 #if defined(__aarch64__)
   NNSL_UNROLL for (size_t i = 1; i <= kCount; ++i) asm volatile("" : : "w"(vectors[kCount - i]));
 #endif
-}
-
-template <typename T>
-NNSL_INLINE void storeWhole(void* target, T value) {
-  std::memcpy(target, &value, sizeof value);
 }
 
 // Calls `visit(offset)` for each block of `kBlock` items in `count`, which must be at least one

@@ -9,7 +9,7 @@
 namespace nnsl::cpu {
 namespace {
 
-template <typename Isa, typename T, size_t kVectors = kWidestTile<Isa>>
+template <typename Isa, typename T, size_t kVectors = kWidestOddTile<Isa, T>>
 constexpr void addTileLoops(ProductLoops& loops) {
   loops.multiply[kVectors - 1] = multiplyTile<Isa, T, kVectors>;
   loops.rowsAtOnce[kVectors - 1] = kTileRows<Isa, kVectors>;
@@ -27,14 +27,11 @@ constexpr LayerLoops layerLoopsOf() {
   product.factors = Step::kFactors;
   product.factorBytes = Step::kBytes / Step::kFactors;
   addTileLoops<Isa, T>(product);
-  if constexpr (sizeof(T) == 1) {
-    product.packInputs = packInputs<Isa>;
-  } else {
-    product.multiplyUnpacked = multiplyUnpacked<Isa>;
-  }
+  if constexpr (sizeof(T) == 1) product.packInputs = packInputs<Isa>;
   if constexpr (sizeof(T) == 1 && kHasQuads<Isa>) {
     product.sumRows = sumRows<Isa>;
   } else {
+    product.multiplyUnpacked = multiplyUnpacked<Isa, T>;
     product.widen = widenTile<Isa, T>;
     product.transformPatch = transformPatch<Isa, T>;
     product.transformFilter = transformFilter<Isa, T>;
