@@ -411,13 +411,11 @@ FAULTS = {
     "vsi-padded-rows": padded_rows,
     "vsi-sliced-convolution": strided_groups,
     "vsi-merged-transposes": shuffled_and_transposed,
-    "vsi-column-resize": chain(
-        "uint8", [2, 5, 1, 3], ("RESIZE_BILINEAR", 2, 10, False, True, False)
-    ),
     "vsi-batched-resize": chain(
         "uint8", [2, 4, 10, 2], ("RESIZE_BILINEAR", 20, 8, False, True, False)
     ),
     "vsi-unequal-strides": unequal_strides,
+    "vsi-early-pool": chain("uint8", [1, 6, 6, 2], ("MAX_POOL_2D", 0, 0, 1, 0, 2, 2, 2, 2, 0)),
     "vsi-separate-axes": chain("float16", [1, 12, 2, 6], ("MEAN", [1, 3], 0)),
     "vsi-repeated-input": repeated_input,
     "vsi-late-bias": late_bias,
@@ -476,7 +474,9 @@ FAULTS = {
     "htp-coarse-sum": coarse_sum,
     "htp-joined-channels": joined_channels,
     "htp-product-window": convolved_product,
-    "htp-single-exponent": chain("float16", [4], ("PAD", [[1, 1]]), ("POW", np.float16([2]))),
+    "htp-single-exponent": chain(
+        "float16", [4], ("PAD", [[1, 1]]), ("LOGISTIC",), ("POW", np.float16([1.5]))
+    ),
     "htp-whole-image": whole_image,
     "htp-two-constants": between_constants,
     "htp-padded-column": transposed_column,

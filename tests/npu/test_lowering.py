@@ -325,6 +325,13 @@ def test_whole_powers_of_any_base_are_right(request, fixture, is_constant):
     np.testing.assert_allclose(powers, bases**exponents, rtol=0.01)
 
 
+@pytest.mark.parametrize("exponent", [0.5, 1, 2])
+def test_a_power_of_minus_zero_is_zero(htp, exponent):
+    model = Model()
+    model.outputs = [model.apply("POW", model.input(of("float16", [1])), np.float16([exponent]))]
+    assert model.compile(htp)(np.float16([-0.0]))[0] == 0
+
+
 def test_a_requantization_through_floats_survives_a_move_of_blocks(htp):
     def build(model, _, dtype, name, *parameters):
         x = model.apply(name, model.input(typed(dtype, [1, 4, 4, 8])), *parameters)

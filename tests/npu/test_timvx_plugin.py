@@ -72,7 +72,9 @@ def test_a_plugin_of_the_first_release_gets_its_nodes_as_it_did_then(run, home):
         "from tests.npu.test_timvx_plugin import model_with_every_struct;"
         "model_with_every_struct().compile('vsi-device-0')"
     )
-    done = run(sys.executable, "-c", script, cwd=PROJECT, NNSL_HOME=home)
+    # With the workaround, a gather would stand in for the slice's first axis.
+    settings = {"NNSL_HOME": home, "NNSL_FAULTS": "-vsi-slice-view"}
+    done = run(sys.executable, "-c", script, cwd=PROJECT, **settings)
     assert "recorded" in done.stderr
     # This is what release 1f43a07 printed.
     assert sorted(done.stdout.splitlines()) == [

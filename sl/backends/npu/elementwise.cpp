@@ -1,6 +1,8 @@
 // Element-wise nodes, reductions and matrix products, kept within the ranks that drivers accept.
 #include "backends/npu/elementwise.h"
 
+#include <cmath>
+
 namespace nnsl::npu {
 namespace {
 
@@ -52,14 +54,17 @@ TensorRefs withOwnSigmoid(TensorRefs factors) {
   return factors;
 }
 
-// If the driver refuses a single exponent, a square or a cube becomes a product, and any other
-// exponent is repeated for each element.
+// A power of 1, 2 or 3 is a product. Only a whole exponent needs the base's sign, without which the
+// HTP is right for a base of -0 too. If the driver refuses a single exponent, that is repeated for
+// each element.
 TensorRef raised(TensorRef base, TensorRef exponent) {
   const auto direct = [&] { return elementwise(Kind::Pow, {base, exponent}); };
   if (!exponent.isConstant() || exponent.tensor().count() > 1) return direct();
+  const double value = realValues(exponent)[0];
+  if (value == 1) return base;
+  if (value == 2 || value == 3) return value == 2 ? base * base : base * base * base;
+  if (value != std::floor(value)) base = elementwise(Kind::Abs, {base});
   return base.graph->firstAccepted(direct, [&] {
-    const double value = realValues(exponent)[0];
-    if (value == 2 || value == 3) return value == 2 ? base * base : base * base * base;
     return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
   });
 }

@@ -136,8 +136,10 @@ TensorRef LoweredGraph::gatheredWhole(TensorRef value) {
 }
 
 TensorRef LoweredGraph::copy(TensorRef value) {
-  if (!types::kReal.contains(value.type())) return gatheredWhole(value);
-  if (!isQuant8(value.type())) return addNode(Kind::Max, {value, value}, value.tensor(), {});
+  const auto asMaximum = [&] { return addNode(Kind::Max, {value, value}, value.tensor(), {}); };
+  if (!types::kReal.contains(value.type()))
+    return firstAccepted(asMaximum, [&] { return gatheredWhole(value); });
+  if (!isQuant8(value.type())) return asMaximum();
   const bool subtracts = driver_.traits().copiesQuantizedBySubtracting;
   Tensor neutral = value.tensor();
   for (uint32_t axis = 0; axis < neutral.shape.rank(); ++axis) neutral.shape[axis] = 1;

@@ -52,8 +52,7 @@ bool transposesUnitAxis(const NodeInGraph& at) {
 }
 
 bool slicesRearrangedTensor(const NodeInGraph& at) {
-  return at.is({Kind::Slice}) && at.reads(kReal) &&
-         (at.follows(Kind::Reshape) || at.follows(Kind::Transpose));
+  return at.is({Kind::Slice}) && (at.follows(Kind::Reshape) || at.follows(Kind::Transpose));
 }
 
 // Returns the first axis that is larger than 1, or else the last.
@@ -189,10 +188,6 @@ bool transposesAnotherShape(const NodeInGraph& at) {
   return false;
 }
 
-bool resizesOneColumn(const NodeInGraph& at) {
-  return at.is({Kind::ResizeBilinear}) && at.in().shape[2] > 1 && at.in().shape[3] == 1;
-}
-
 bool alignsCornersOfBatch(const NodeInGraph& at) {
   return at.is({Kind::ResizeBilinear}) && at.reads(kQuant8) && at.in().shape[0] > 1 &&
          at.node.get<npu::ResizeParameters>().alignCorners;
@@ -201,7 +196,8 @@ bool alignsCornersOfBatch(const NodeInGraph& at) {
 bool hasUnequalStrides(const NodeInGraph& at) {
   if (!at.is({Kind::DepthwiseConvolution})) return false;
   const auto& conv = at.node.get<npu::ConvolutionParameters>();
-  return conv.window.strideY != conv.window.strideX || conv.dilationY != conv.dilationX;
+  return conv.window.strideY != conv.window.strideX || conv.dilationY != conv.dilationX ||
+         (conv.window.strideY > 1 && conv.dilationY > 1);
 }
 
 bool padsOnlyRows(const NodeInGraph& at) {
@@ -215,6 +211,17 @@ bool padsGlobalAverage(const NodeInGraph& at) {
   if (!at.is({Kind::AveragePool}) || !at.isPaddedWindow()) return false;
   const auto& pool = at.node.get<npu::PoolParameters>();
   return uint32_t(pool.height) == at.in().shape[2] && uint32_t(pool.width) == at.in().shape[3];
+}
+
+bool padsPoolThatEndsEarly(const NodeInGraph& at) {
+  if (!at.is({Kind::MaxPool})) return false;
+  const auto& pool = at.node.get<npu::PoolParameters>();
+  const auto endsEarly = [&](uint32_t axis, int64_t size, int64_t stride, int64_t padding) {
+    return padding > 0 &&
+           (at.out().shape[axis] - 1) * stride + size - padding < at.in().shape[axis];
+  };
+  return endsEarly(2, pool.height, pool.window.strideY, pool.window.padTop) ||
+         endsEarly(3, pool.width, pool.window.strideX, pool.window.padLeft);
 }
 
 bool averagesSeparateAxes(const NodeInGraph& at) {
@@ -318,18 +325,18 @@ constexpr npu::Fault kFaults[]{
   {"vsi-twin-transposes", FaultScope::Everywhere,
    "it takes the transposes of a tensor and of a reshape of it for the same",
    transposesAnotherShape},
-  {"vsi-column-resize", FaultScope::SimulatorOnly,
-   "its bilinear resize is wrong on an image of one column",
-   resizesOneColumn},
   {"vsi-batched-resize", FaultScope::Everywhere,
    "TIM-VX's 8-bit bilinear resize with aligned corners can miss all but the first image",
    alignsCornersOfBatch},
   {"vsi-unequal-strides", FaultScope::SimulatorOnly,
-   "its depthwise convolution is wrong if the two strides or dilations differ",
+   "its depthwise convolution is wrong with unequal strides or dilations, or with both",
    hasUnequalStrides},
   {"vsi-padded-rows", FaultScope::SimulatorOnly,
    "its per-channel depthwise convolution is wrong if it pads the rows and not the columns",
    padsOnlyRows},
+  {"vsi-early-pool", FaultScope::SimulatorOnly,
+   "its max pool is wrong if it pads the start of an axis and does not reach the end",
+   padsPoolThatEndsEarly},
   {"vsi-separate-axes", FaultScope::SimulatorOnly,
    "its float16 mean is wrong over axes that are not neighbours",
    averagesSeparateAxes},
