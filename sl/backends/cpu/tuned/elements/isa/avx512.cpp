@@ -40,8 +40,41 @@ struct Avx512Instructions : Avx512 {
   NNSL_INLINE static bool isAnySet(Ints mask) { return _mm512_movepi32_mask(__m512i(mask)) != 0; }
 };
 
+struct Avx512Elements : X86Elements<Avx512Instructions> {
+  // AVX-512 can pick from 64 words at once, but not from bytes. So the table is read as 128 pairs
+  // of entries. An index's upper seven bits choose the pair, and its lowest bit the entry.
+  class Table {
+   public:
+    NNSL_INLINE explicit Table(const uint8_t* entries) {
+      for (size_t part = 0; part < 4; ++part)
+        parts_[part] = _mm512_loadu_si512(entries + 64 * part);
+    }
+    NNSL_INLINE Bytes operator()(Bytes indexes) const {
+      const auto words = __m512i(indexes);
+      const auto haveBit = [&](int bit) NNSL_LAMBDA {
+        return _mm512_test_epi16_mask(words, _mm512_set1_epi16(int16_t(1 << bit)));
+      };
+      const __m512i even = pairs(_mm512_srli_epi16(words, 1), haveBit(7)),
+                    odd = pairs(_mm512_srli_epi16(words, 9), haveBit(15));
+      constexpr __mmask64 kOddBytes = 0xaaaa'aaaa'aaaa'aaaa;
+      return Bytes(_mm512_mask_blend_epi8(kOddBytes,
+                                          _mm512_mask_srli_epi16(even, haveBit(0), even, 8),
+                                          _mm512_mask_slli_epi16(odd, ~haveBit(8), odd, 8)));
+    }
+
+   private:
+    NNSL_INLINE __m512i pairs(__m512i positions, __mmask32 areInUpperHalf) const {
+      return _mm512_mask_blend_epi16(areInUpperHalf,
+                                     _mm512_permutex2var_epi16(parts_[0], positions, parts_[1]),
+                                     _mm512_permutex2var_epi16(parts_[2], positions, parts_[3]));
+    }
+
+    __m512i parts_[4];
+  };
+};
+
 }  // namespace
 
-const ElementLoops kAvx512Elements = elementLoopsOf<X86Elements<Avx512Instructions>>(kAvx2Copies);
+const ElementLoops kAvx512Elements = elementLoopsOf<Avx512Elements>(kAvx2Copies);
 
 }  // namespace nnsl::cpu
