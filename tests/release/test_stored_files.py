@@ -20,7 +20,6 @@ from devboard.files import file_states
 from devboard.journal import journal_folder
 from devboard.layout import Deployment
 from nnsl import paths
-from nnsl.analysis.export import Format, export_model
 from nnsl.workflows.config import Selection, read_subset, read_table
 from tests.release import conversation, samples
 
@@ -190,9 +189,17 @@ def test_a_trace_still_proves_where_a_test_ran():
     assert witness.end_test() == "nnsl-cpu"
 
 
-def test_an_exports_record_keeps_every_field_that_users_programs_read(htp, tmp_path):
-    described = export_model(samples.dense_layer()[0], htp, Format.QNN_CONTEXT, tmp_path / "out")
-    old, new = stored_json("export.json"), json.loads(described.read_text())
+def test_an_exports_record_keeps_every_field_that_users_programs_read(htp, run, tmp_path):
+    # QNN numbers its tensors through the life of a process, so the record's ids are those of the
+    # release only in a process that has compiled nothing else.
+    script = (
+        "import sys, pathlib; from nnsl.export import Format, export_model;"
+        "from tests.release.samples import dense_layer;"
+        "export_model(dense_layer()[0], sys.argv[1], Format.QNN_CONTEXT, pathlib.Path(sys.argv[2]))"
+    )
+    done = run(sys.executable, "-c", script, htp, tmp_path / "out", cwd=STORED.parents[2])
+    assert done.returncode == 0, done.stderr
+    old, new = stored_json("export.json"), json.loads((tmp_path / "out.json").read_text())
     assert restricted(new, old) == old | {"sha256": new["sha256"], "target": new["target"]}
 
 
