@@ -1,4 +1,7 @@
-"""For each known fault of a driver, a function that adds a case of it to a model."""
+"""For each known fault of a driver, a function that adds a case of it to a model.
+
+Each returns the model's output, or a list of them.
+"""
 
 import numpy as np
 
@@ -379,6 +382,40 @@ def reshaped_factors(model):
     return model.apply("MUL", x, y, Activation.RELU6, output=of("int8", (), 0.02353, -128))
 
 
+def cropped_image(model):
+    x = convolved(model, model.input(of("uint8", [1, 11, 8, 8], 0.125, 131)), 1, SAME, 1, 1, 0)
+    x = model.apply("SLICE", x, [0, 3, 0, 0], [1, 8, 8, 8], output=x.type.reshaped([1, 8, 8, 8]))
+    return model.apply("AVERAGE_POOL_2D", x, VALID, 2, 2, 2, 2, 0)
+
+
+def folded_row(model):
+    x = convolved(model, model.input(of("float16", [1, 1, 12, 6])), 3, SAME, 1, 1, 0)
+    return model.apply("RESHAPE", x, [1, 12, 1, 8])
+
+
+def cancelled_difference(model):
+    x, y = (model.input(of("uint8", [16], 0.125, 131)) for _ in range(2))
+    difference = model.apply("SUB", x, y, 0, output=of("uint8", [16], 0.02, 131))
+    return model.apply("ADD", difference, y, 0, output=of("uint8", [16], 0.25, 131))
+
+
+def nested_extremes(model):
+    x, y = (model.input(of("int8", [8], 0.03, -118)) for _ in range(2))
+    least = model.apply("MINIMUM", x, y, output=of("int8", [8], 0.007))
+    return model.apply("MAXIMUM", least, y, output=of("int8", [8], 0.0287, -122))
+
+
+def split_integers(model):
+    x = model.apply("ADD", model.input(of("int32", [64])), np.int32([2**26 + 1]), 0)
+    return model.apply("RESHAPE", x, [2, 32])
+
+
+def padded_output(model):
+    x = model.input(of("uint8", [1, 1, 4, 2], 0.125, 100))
+    padded = model.apply("PAD_V2", x, [[0, 0], [0, 1], [5, 1], [0, 0]], 169)
+    return [padded, model.apply("MAX_POOL_2D", padded, SAME, 1, 1, 5, 5, 0)]
+
+
 FAULTS = {
     "vsi-int32": large_integers,
     "vsi-narrow-matmul": half_product,
@@ -498,4 +535,89 @@ FAULTS = {
     ),
     "htp-thin-dilation": thin_dilation,
     "htp-reshaped-factors": reshaped_factors,
+    "htp-shifted-pixels": cropped_image,
+    "htp-folded-row": folded_row,
+    "htp-cancelled-difference": cancelled_difference,
+    "htp-nested-extremes": nested_extremes,
+    "htp-transposed-batch": chain(
+        "int8",
+        [2, 4, 2],
+        ("RESHAPE", [2, 2, 2, 2]),
+        ("TRANSPOSE", [0, 3, 1, 2]),
+        ("STRIDED_SLICE", [0, 0, 0, 0], [2, 2, 2, 2], [1, 1, 1, 2], 0, 0, 0),
+    ),
+    "htp-int32-rows": split_integers,
+    "htp-wide-exponential": chain("float16", [64], ("ABS",), ("NEG",), ("EXP",)),
+    "vsi-padded-output": padded_output,
+}
+
+
+def requantized_twice(model):
+    x = model.input(of("uint8", [1, 1, 1], 0.047, 25))
+    other = model.apply("SUB", x, ramp(model, x.type), 1, output=of("uint8", [1, 1, 1], 0.04))
+    parts = ramp(model, other.type.reshaped([1, 64, 1])), x, other, x
+    return model.apply("CONCATENATION", *parts, 1, output=of("uint8", [1, 67, 1], 0.0267, 26))
+
+
+def filtered_pixel(model):
+    code = OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL
+    weights = ramp(model, TensorType(code, (1, 3, 3, 1), channel_scales=(2**-5,), channel_axis=3))
+    x = model.input(of("uint8", [1, 1, 1, 1], 0.125, 131))
+    return model.apply("DEPTHWISE_CONV_2D", x, weights, np.int32([24]), SAME, 1, 1, 1, 0)
+
+
+def joined_rows(model):
+    x = model.input(of("uint8", [1, 6, 8, 8], 0.125, 100))
+    parts = (convolved(model, x, size, SAME, 1, 1, 0) for size in (1, 3))
+    x = model.apply("CONCATENATION", *parts, 1, output=x.type.reshaped([1, 12, 8, 8]))
+    return convolved(model, x, 3, SAME, 1, 1, 0)
+
+
+def pooled_batch(model):
+    x = convolved(model, model.input(of("uint8", [1, 12, 8, 8], 0.125, 131)), 1, SAME, 1, 1, 0)
+    return model.apply(
+        "AVERAGE_POOL_2D", model.apply("RESHAPE", x, [2, 6, 8, 8]), VALID, 2, 2, 2, 2, 0
+    )
+
+
+def late_variable_bias(model):
+    x = model.input(of("uint8", [1, 4, 4, 1], 0.125, 131))
+    weights = model.constant(
+        np.arange(36).reshape(4, 3, 3, 1) % 7 + 128, of("uint8", [4, 3, 3, 1], 0.125, 128)
+    )
+    bias, result = ramp(model, of("int32", [4], 2**-6)), of("uint8", [1, 7, 7, 4], 0.125)
+    y = model.apply(
+        "TRANSPOSE_CONV_2D", x, weights, bias, 1, 1, 1, 1, 2, 2, 1, False, output=result
+    )
+    offsets = model.input(x.type.reshaped([4]))
+    return model.apply("ADD", y, offsets, 0, output=of("uint8", (), 0.25, 131))
+
+
+# Further ways in which some of those faults show.
+OTHER_FORMS = [
+    ("htp-shifted-pixels", joined_rows),
+    ("htp-shifted-pixels", pooled_batch),
+    (
+        "htp-column-pool",
+        chain("float16", [1, 3, 4, 8], ("MAX_POOL_2D", 1, 1, 1, 1, 2, 2, 2, 2, 0, True)),
+    ),
+    (
+        "htp-narrow-average",
+        chain("float16", [1, 14, 14, 8], ("AVERAGE_POOL_2D", VALID, 1, 1, 7, 2, 0)),
+    ),
+    (
+        "vsi-uneven-resize",
+        chain("uint8", [1, 1, 2, 15], ("RESIZE_BILINEAR", 9, 4, True, False, True)),
+    ),
+    ("htp-late-bias", late_variable_bias),
+    ("vsi-padded-rows", filtered_pixel),
+    ("vsi-repeated-input", requantized_twice),
+]
+
+# The known cases of these faults are also avoided by a broader workaround.
+ALSO_AVOIDED_BY = {
+    "htp-one-channel": "htp-uncommon-depthwise",
+    "htp-product-window": "htp-shifted-pixels",
+    "htp-rearranged-input": "htp-shifted-pixels",
+    "htp-sliced-slice": "htp-transposed-batch",
 }

@@ -11,16 +11,21 @@ from nnsl import Model, OperandType, TensorType
 from nnsl.analysis.fuzzing import Graph, Outcome, fuzz
 from nnsl.analysis.fuzzing.examiner import Examiner
 from nnsl.analysis.probe import Place, open_probe
-from tests.npu.fault_cases import FAULTS
+from tests.npu.fault_cases import ALSO_AVOIDED_BY, FAULTS, OTHER_FORMS
 
 of = TensorType.of
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, fault):
+@pytest.mark.parametrize(
+    ("fault", "case"),
+    [*FAULTS.items(), *OTHER_FORMS],
+    ids=[*FAULTS, *(f"{fault}-again" for fault, _ in OTHER_FORMS)],
+)
+def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, fault, case):
     device = request.getfixturevalue("npu" if fault.startswith("vsi") else "htp")
     model = Model()
-    model.outputs = [FAULTS[fault](model)]
+    outputs = case(model)
+    model.outputs = outputs if isinstance(outputs, list) else [outputs]
     draw = np.random.default_rng(0)
     inputs = [
         draw.integers(-99, 99, each.type.shape).astype(each.type.dtype) for each in model.inputs
@@ -31,9 +36,7 @@ def test_a_fault_is_avoided_and_shows_when_overridden(request, monkeypatch, faul
             return examiner.examine_whole(Graph(model, inputs)).outcome
 
     assert outcome() is (Outcome.DECLINED if fault == "vsi-int32" else Outcome.RIGHT)
-    # The known case of htp-one-channel also has the strides that a broader workaround avoids.
-    broader = ",-htp-uncommon-depthwise" if fault == "htp-one-channel" else ""
-    monkeypatch.setenv("NNSL_FAULTS", f"-{fault}{broader}")
+    monkeypatch.setenv("NNSL_FAULTS", f"-{fault},-{ALSO_AVOIDED_BY.get(fault, fault)}")
     assert outcome().is_fault
 
 

@@ -83,6 +83,9 @@ class Generator:
         builder.max_elements = max(builder.max_elements, 4096)
         side = dice.pick(4, 6, 7, 8, 8, 12, 14, 16, 20, 28, 32)
         shape = [dice.pick(1, 1, 1, 1, 2), side, dice.pick(side, side, side, dice.size())]
+        if dice.chance(0.15):
+            # Models of audio and of text have images of one row or one column.
+            shape[dice.pick(1, 1, 2)] = 1
         x = builder.input(
             dice.weighted(self._dtypes_among(REALS)), [*shape, dice.pick(3, 4, 8, 16, 32)]
         )

@@ -14,6 +14,13 @@ from nnsl.core.codes import Activation, Padding
 from nnsl.core.model import Operand
 
 _VALID = (Padding.VALID,)
+# The operations that read each pixel's neighbours, those that move pixels, and how often each is
+# chosen.
+_WINDOWS = {"CONV_2D": 6, "DEPTHWISE_CONV_2D": 3, "AVERAGE_POOL_2D": 3, "MAX_POOL_2D": 3}
+_WINDOWS |= {"TRANSPOSE_CONV_2D": 1, "RESIZE_BILINEAR": 1, "MEAN": 1}
+_MOVES = {"CONCATENATION": 4, "SLICE": 4, "RESHAPE": 4, "STRIDED_SLICE": 2, "TRANSPOSE": 2}
+_MOVES |= dict.fromkeys(("SPLIT", "PAD", "MIRROR_PAD", "TILE", "REVERSE", "CHANNEL_SHUFFLE"), 1)
+_MOVES |= dict.fromkeys(("SPACE_TO_DEPTH", "DEPTH_TO_SPACE", "SPACE_TO_BATCH_ND"), 1)
 
 
 def _drawn(builder: Builder, name: str, x: Operand) -> Operand:
@@ -157,6 +164,39 @@ def _channels_first(builder: Builder, x: Operand) -> Operand:
     return builder.apply("TRANSPOSE", x, [0, 2, 3, 1])
 
 
+def _moved(builder: Builder, x: Operand) -> Operand:
+    """Move an image's pixels in any way that leaves an image."""
+    require(len(x.type.shape) == 4)
+    dice, (batches, height, width, channels) = builder.dice, x.type.shape
+    name = dice.weighted(_MOVES)
+    if name == "CONCATENATION":
+        other = dice.pick(x, _pointwise(builder, x, channels))
+        return _joined(builder, dice.shuffled([x, other]), dice.pick(0, 1, 1, 2, 2, 3))
+    if name != "RESHAPE":
+        return _drawn(builder, name, x)
+    pixels = batches * height * width
+    images = dice.pick(1, batches, dice.divisor(batches * height))
+    rows = dice.pick(1, pixels // images, dice.divisor(pixels // images))
+    return builder.apply(name, x, [images, rows, -1, channels])
+
+
+def _moved_between_layers(builder: Builder, x: Operand) -> Operand:
+    """U-Net's crops, Swin's windows and streaming audio: pixels move between two layers.
+
+    Drivers keep images in tiles, and avoid such a move by letting the next layer start in the
+    middle of a tile.
+    """
+    dice = builder.dice
+    x = _drawn(builder, dice.weighted(_WINDOWS), x)
+    for _ in range(dice.pick(1, 1, 1, 2)):
+        x = _moved(builder, x)
+    if dice.chance(0.25):
+        x = _drawn(builder, dice.pick("RELU", "ADD", "MUL", "LOGISTIC"), x)
+    x = _drawn(builder, dice.weighted(_WINDOWS), x)
+    require(len(x.type.shape) == 4)
+    return x
+
+
 def _classifier_head(builder: Builder, x: Operand) -> Operand:
     """Pool all pixels, and score the classes. The image is returned, for other heads to read."""
     if builder.dice.chance(0.5):
@@ -198,6 +238,7 @@ BLOCKS: dict[Callable[[Builder, Operand], Operand], float] = {
     _down_and_up: 2,
     _attention: 1,
     _channels_first: 1,
+    _moved_between_layers: 4,
     _classifier_head: 1,
     _detection_head: 1,
 }

@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "backends/npu/driver.h"
+
 namespace nnsl::npu {
 namespace {
 
@@ -64,9 +66,10 @@ TensorRef raised(TensorRef base, TensorRef exponent) {
   if (value == 1) return base;
   if (value == 2 || value == 3) return value == 2 ? base * base : base * base * base;
   if (value != std::floor(value)) base = elementwise(Kind::Abs, {base});
-  return base.graph->firstAccepted(direct, [&] {
-    return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
-  });
+  return base.graph->firstAccepted(
+      {direct, [&] {
+         return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
+       }});
 }
 
 }  // namespace
@@ -109,8 +112,8 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
       return addWithFloatFallback(kind, operands, output, parameters);
     };
     return ready[0].graph->firstAccepted(
-        [&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
-        [&] { return add(withoutBroadcasting(ready, output.shape)); });
+        {[&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
+         [&] { return add(withoutBroadcasting(ready, output.shape)); }});
   };
   return withoutTransposes(inputs, withShape(like, shape), work);
 }
@@ -142,6 +145,15 @@ TensorRef extreme(Kind kind, TensorRef left, TensorRef right) {
   return left.graph->firstAccepted({direct, bySelecting, inAnyType});
 }
 
+TensorRef exponential(TensorRef value) {
+  const auto direct = [&] { return elementwise(Kind::Exp, {value}); };
+  if (!types::kFloat16.contains(value.graph->driver().traits().workingFloat)) return direct();
+  // Beyond these bounds, the result in float16 is 0 or overflows in any case.
+  constexpr float kLowest = -30, kHighest = 20;
+  const auto bounded = [&] { return elementwise(Kind::Exp, {clipped(value, kLowest, kHighest)}); };
+  return value.graph->firstAccepted({direct, bounded});
+}
+
 TensorRef power(TensorRef base, TensorRef exponent) {
   LoweredGraph& graph = *base.graph;
   const auto asGiven = [&] { return raised(base, exponent); };
@@ -157,7 +169,7 @@ TensorRef power(TensorRef base, TensorRef exponent) {
                                  : compared(Kind::Equal, exponent, scalar(exponent, 0));
     return raised(elementwise(Kind::Select, {isZero, scalar(base, 1), base}), exponent);
   };
-  return graph.firstAccepted(asGiven, withoutZeroBase);
+  return graph.firstAccepted({asGiven, withoutZeroBase});
 }
 
 TensorRef clipped(TensorRef value, float low, float high) {
@@ -190,7 +202,7 @@ TensorRef activated(TensorRef value, Activation activation) {
     };
     return clipped(value, inside(bounds.low), inside(bounds.high));
   };
-  return value.graph->firstAccepted(asGiven, withinRange);
+  return value.graph->firstAccepted({asGiven, withinRange});
 }
 
 TensorRef reduced(Kind kind, TensorRef value, AxisSet axes, const Tensor& like) {
@@ -210,10 +222,11 @@ TensorRef reduced(Kind kind, TensorRef value, AxisSet axes, const Tensor& like) 
                     kept);
   };
   if (kind != Kind::ReduceMin || !types::kFloat.contains(value.type())) return direct();
-  return value.graph->firstAccepted(direct, [&] {
-    return elementwise(Kind::Neg,
-                       {reduced(Kind::ReduceMax, elementwise(Kind::Neg, {value}), axes, like)});
-  });
+  return value.graph->firstAccepted(
+      {direct, [&] {
+         return elementwise(
+             Kind::Neg, {reduced(Kind::ReduceMax, elementwise(Kind::Neg, {value}), axes, like)});
+       }});
 }
 
 TensorRef reduced(Kind kind, TensorRef value, uint32_t axis) {
@@ -233,9 +246,11 @@ TensorRef dense(TensorRef input, TensorRef weights, std::optional<TensorRef> bia
   if (!weights.isConstant() || (bias && !bias->isConstant())) return byMatmul();
   const TensorRef offsets =
       bias ? *bias : constantOf(graph, withShape(output, {output.shape[1]}), {0});
-  return graph.firstAccepted(
-      [&] { return addWithFloatFallback(Kind::FullyConnected, {input, weights, offsets}, output); },
-      byMatmul);
+  return graph.firstAccepted({[&] {
+                                return addWithFloatFallback(Kind::FullyConnected,
+                                                            {input, weights, offsets}, output);
+                              },
+                              byMatmul});
 }
 
 TensorRef scalar(TensorRef like, double number) {

@@ -21,6 +21,7 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs);
 TensorRef compared(Kind kind, TensorRef left, TensorRef right);
 // Returns the maximum or the minimum, as `kind` says, of two tensors of one type.
 TensorRef extreme(Kind kind, TensorRef left, TensorRef right);
+TensorRef exponential(TensorRef value);
 TensorRef power(TensorRef base, TensorRef exponent);
 TensorRef clipped(TensorRef value, float low, float high);
 // Applies a fused activation. It adds no node if the activation would change nothing.

@@ -23,10 +23,36 @@ bool NodeInGraph::follows(Kind kind) const {
   return before && before->kind == kind;
 }
 
+TensorId NodeInGraph::sourcePast(std::initializer_list<Kind> kinds, size_t position) const {
+  TensorId id = node.inputs[position];
+  while (graph.producer(id) && NodeInGraph{graph, *graph.producer(id)}.is(kinds))
+    id = graph.producer(id)->inputs[0];
+  return id;
+}
+
+const Node* NodeInGraph::producerPast(std::initializer_list<Kind> kinds, size_t position) const {
+  return graph.producer(sourcePast(kinds, position));
+}
+
+bool NodeInGraph::readsElementsOf(bool (*matches)(const NodeInGraph&)) const {
+  // The limit keeps the time for each node constant in a long run of element-wise nodes.
+  constexpr size_t kMostVisited = 16;
+  std::vector<TensorId> found{node.inputs[0]};
+  for (size_t next = 0; next < std::min(found.size(), kMostVisited); ++next) {
+    const Node* before = graph.producer(found[next]);
+    if (!before) continue;
+    if (matches({graph, *before})) return true;
+    if (groupOf(before->kind) != KindGroup::Arithmetic && before->kind != Kind::Convert) continue;
+    for (const TensorId input : before->inputs) {
+      if (graph.producer(input) && std::count(found.begin(), found.end(), input) == 0)
+        found.push_back(input);
+    }
+  }
+  return false;
+}
+
 bool NodeInGraph::comesFrom(Kind kind) const {
-  const Node* before = graph.producer(node.inputs[0]);
-  while (before && NodeInGraph{graph, *before}.is({Kind::Reshape, Kind::Transpose, Kind::Convert}))
-    before = graph.producer(before->inputs[0]);
+  const Node* before = producerPast({Kind::Reshape, Kind::Transpose, Kind::Convert});
   return before && before->kind == kind;
 }
 
@@ -60,6 +86,11 @@ bool NodeInGraph::widensRange() const {
 bool NodeInGraph::isPaddedWindow() const {
   const WindowPlacement* window = windowOf(node.parameters);
   return window && window->isPadded();
+}
+
+bool NodeInGraph::isStridedWindow() const {
+  const WindowPlacement* window = windowOf(node.parameters);
+  return window && window->isStrided();
 }
 
 // The lowering's own way around this selects another base.

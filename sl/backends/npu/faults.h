@@ -23,6 +23,14 @@ struct NodeInGraph {
   bool reads(TypeSet types) const { return types.contains(in(firstDataInput(node.kind)).type); }
   // Whether a node of this kind writes the node's first input.
   bool follows(Kind kind) const;
+  // Walks back from an input past nodes of these kinds, each time to the node's first input, and
+  // returns the tensor at which that ends.
+  TensorId sourcePast(std::initializer_list<Kind> kinds, size_t position = 0) const;
+  // Returns the node that writes that tensor, or null if it is an input or a constant.
+  const Node* producerPast(std::initializer_list<Kind> kinds, size_t position = 0) const;
+  // Whether `matches` is true of a node that writes the first input, or does so through a few
+  // element-wise nodes. Drivers move reshapes and slices past those, and so past a copy too.
+  bool readsElementsOf(bool (*matches)(const NodeInGraph&)) const;
   // Like follows(), but looks past reshapes, transposes and conversions, which a driver may remove.
   bool comesFrom(Kind kind) const;
   // Returns the nearest node before this one that computes, past those that only move the elements
@@ -36,6 +44,8 @@ struct NodeInGraph {
   bool widensRange() const;
   // Whether the node is a convolution or a pool with padding.
   bool isPaddedWindow() const;
+  // Whether the node is a convolution or a pool with a stride above 1.
+  bool isStridedWindow() const;
 };
 
 // Returns the lowest and the highest real value of an 8-bit tensor.

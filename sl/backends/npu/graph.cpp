@@ -1,20 +1,12 @@
 // Building a lowered graph, with the driver's verdict on each node.
 #include "backends/npu/graph.h"
 
-#include <cstring>
+#include <numeric>
 
 #include "backends/npu/driver.h"
 
 namespace nnsl::npu {
 namespace {
-
-// Adds the int32 constant 0, 1, 2 and so on.
-TensorRef everyIndex(LoweredGraph& graph, uint32_t count) {
-  std::vector<uint8_t> bytes(count * sizeof(int32_t));
-  for (uint32_t index = 0; index < count; ++index)
-    std::memcpy(&bytes[index * sizeof index], &index, sizeof index);
-  return graph.constant({OperandType::TENSOR_INT32, {count}}, std::move(bytes));
-}
 
 // VeriSilicon's driver keeps only one of two equal transposes or pools, even if the other is an
 // output, and can crash on two equal conversions. So the graph has each only once. This returns the
@@ -37,7 +29,7 @@ void LoweredGraph::refuse(const Error& error) {
 }
 
 TensorRef LoweredGraph::addEntry(const Tensor& tensor, Role role) {
-  Entry& entry = entries_.emplace_back(Entry{tensor, role, {}, {}, {}, {}});
+  Entry& entry = entries_.emplace_back(Entry{tensor, role, {}, {}, {}, {}, {}, {}});
   if (tensor.channels) {
     entry.channels = *tensor.channels;
     entry.tensor.channels = &entry.channels;
@@ -67,6 +59,12 @@ TensorRef LoweredGraph::constant(const Tensor& tensor, std::vector<uint8_t> byte
   entry.bytes = std::move(bytes);
   entry.tensor.data = entry.bytes.data();
   return value;
+}
+
+TensorRef LoweredGraph::indexList(const Integers& indexes) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(indexes.data());
+  return constant({OperandType::TENSOR_INT32, {uint32_t(indexes.size())}},
+                  {bytes, bytes + indexes.size() * sizeof(int32_t)});
 }
 
 TensorRef LoweredGraph::lazyConstant(const Tensor& tensor,
@@ -109,14 +107,12 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
     const Variant variant{kind,        node.inputs[0], std::move(*numbers),
                           output.type, output.scale,   output.zeroPoint};
     const auto [known, isNew] = variants_.try_emplace(variant, nodes_.size());
-    if (!isNew) {
-      if (status_.ok()) status_ = driver_.check(*this, nodes_[known->second]);
-      return {this, nodes_[known->second].output};
-    }
+    if (!isNew) return reused(known->second);
   }
   const TensorRef result = addEntry(output, Role::Temporary);
   node.output = result.id;
   entries_.back().producer = nodes_.size();
+  for (const TensorId input : node.inputs) entries_[input].readers.push_back(nodes_.size());
   nodes_.push_back(std::move(node));
   if (!status_.ok()) return result;
   if (!isHighRankReshape(nodes_.back())) {
@@ -130,15 +126,31 @@ TensorRef LoweredGraph::addNode(Kind kind, const TensorRefs& inputs, const Tenso
   return result;
 }
 
-TensorRef LoweredGraph::gatheredWhole(TensorRef value) {
-  return addNode(Kind::Gather, {value, everyIndex(*this, value.shape()[0])}, value.tensor(),
-                 AxisParameters{0});
+TensorRef LoweredGraph::reused(size_t position) {
+  if (status_.ok()) status_ = driver_.check(*this, nodes_[position]);
+  return {this, nodes_[position].output};
+}
+
+TensorRef LoweredGraph::gatheredWhole(TensorRef value, uint32_t axis) {
+  Integers all(value.shape()[axis]);
+  std::iota(all.begin(), all.end(), 0);
+  return addNode(Kind::Gather, {value, indexList(all)}, value.tensor(),
+                 AxisParameters{int32_t(axis)});
+}
+
+// VeriSilicon's driver keeps only one of two equal copies, and leaves the other unwritten.
+TensorRef LoweredGraph::sharedCopy(TensorRef value) {
+  std::optional<size_t>& copier = entries_[value.id].copier;
+  if (copier) return reused(*copier);
+  const TensorRef result = copy(value);
+  if (status_.ok()) copier = entries_[result.id].producer;
+  return result;
 }
 
 TensorRef LoweredGraph::copy(TensorRef value) {
   const auto asMaximum = [&] { return addNode(Kind::Max, {value, value}, value.tensor(), {}); };
   if (!types::kReal.contains(value.type()))
-    return firstAccepted(asMaximum, [&] { return gatheredWhole(value); });
+    return firstAccepted({asMaximum, [&] { return gatheredWhole(value); }});
   if (!isQuant8(value.type())) return asMaximum();
   const bool subtracts = driver_.traits().copiesQuantizedBySubtracting;
   Tensor neutral = value.tensor();
@@ -154,24 +166,39 @@ TensorRef LoweredGraph::add(Kind kind, const TensorRefs& inputs, const Tensor& o
   const auto direct = [&] { return addNode(kind, inputs, output, parameters); };
   const auto onCopies = [&](bool onlyOfRealResults) {
     TensorRefs copies;
-    bool hasCopy = false;
+    // A tensor that is read twice is copied twice in a row, so that the two reads differ.
+    std::map<TensorId, TensorRef> latest;
     for (const TensorRef each : inputs) {
       const bool isCopied = onlyOfRealResults
                                 ? producer(each.id) && types::kReal.contains(each.type())
                                 : !each.isConstant();
-      copies.push_back(isCopied ? copy(each) : each);
-      hasCopy = hasCopy || isCopied;
+      if (!isCopied) {
+        copies.push_back(each);
+        continue;
+      }
+      TensorRef& last = latest.try_emplace(each.id, each).first->second;
+      copies.push_back(last = sharedCopy(last));
     }
-    if (!hasCopy) refuse(opFailed("there is no input to copy"));
+    if (latest.empty()) refuse(opFailed("there is no input to copy"));
     return addNode(kind, copies, output, parameters);
   };
-  // The graph's inputs, indexes and conditions are seldom the cause, so they are copied last.
-  return firstAccepted({direct, [&] { return onCopies(true); }, [&] { return onCopies(false); }});
-}
-
-TensorRef LoweredGraph::firstAccepted(const std::function<TensorRef()>& first,
-                                      const std::function<TensorRef()>& second) {
-  return firstAccepted({std::cref(first), std::cref(second)});
+  const auto onGathered = [&](uint32_t axis) {
+    if (!producer(inputs[0].id) || inputs[0].rank() != 4 || inputs[0].shape()[axis] == 1) {
+      refuse(opFailed("there is no axis to gather along"));
+      return direct();
+    }
+    const auto on = [&](TensorRef first) {
+      TensorRefs changed = inputs;
+      changed[0] = first;
+      return addNode(kind, changed, output, parameters);
+    };
+    const TensorRef fresh = gatheredWhole(inputs[0], axis);
+    return firstAccepted({[&] { return on(fresh); }, [&] { return on(copy(fresh)); }});
+  };
+  // The graph's inputs, indexes and conditions are seldom the cause, so they are copied later.
+  return firstAccepted({direct, [&] { return onCopies(true); }, [&] { return onCopies(false); },
+                        [&] { return onGathered(1); }, [&] { return onGathered(2); },
+                        [&] { return onGathered(3); }});
 }
 
 TensorRef LoweredGraph::firstAccepted(std::initializer_list<std::function<TensorRef()>> ways) {
@@ -192,13 +219,20 @@ const Node* LoweredGraph::producer(TensorId id) const {
   return entries_[id].producer ? &nodes_[*entries_[id].producer] : nullptr;
 }
 
+std::vector<const Node*> LoweredGraph::readers(TensorId id) const {
+  std::vector<const Node*> found;
+  for (const size_t position : entries_[id].readers) found.push_back(&nodes_[position]);
+  return found;
+}
+
 void LoweredGraph::finish(const TensorRefs& outputs) {
   for (TensorRef output : outputs) {
     entries_[output.id].role = Role::Output;
-    // A reshape into an output is a real copy, which a driver may refuse although it takes the
-    // reshape elsewhere. A gather of every row then makes the copy.
+    // A reshape or a padding into an output is a real copy, which a driver may refuse although it
+    // takes the node elsewhere. A gather of every row then makes the copy.
     const Node& writer = *producer(output.id);
-    if (status_.ok() && writer.kind == Kind::Reshape && !driver_.check(*this, writer).ok()) {
+    const bool isCopy = writer.kind == Kind::Reshape || writer.kind == Kind::Pad;
+    if (status_.ok() && isCopy && !driver_.check(*this, writer).ok()) {
       entries_[output.id].role = Role::Temporary;
       output = gatheredWhole(output);
       entries_[output.id].role = Role::Output;

@@ -103,26 +103,28 @@ class LoweredGraph {
   TensorRef constant(const Tensor& tensor);
   // Adds a constant whose data the graph owns.
   TensorRef constant(const Tensor& tensor, std::vector<uint8_t> bytes);
+  // Adds an int32 constant of rank 1.
+  TensorRef indexList(const Integers& indexes);
   // Adds a constant whose data is costly to compute, such as transposed weights. `make` is called
   // only by constantData() or makeConstants(), so support queries and cache hits skip it. Until
   // then, `tensor.data` is a placeholder that must not be null.
   TensorRef lazyConstant(const Tensor& tensor, std::function<std::vector<uint8_t>()> make);
 
   // Adds a node, and returns its output, which has the type and shape of `output`. If the driver
-  // refuses the node, it is tried again on copies of its inputs. That avoids
-  // faults in which a driver wrongly merges a node with the one before it.
+  // refuses the node, it is tried again on copies of its inputs, and then on a gather of all of its
+  // first input. That avoids faults in which a driver wrongly merges a node with those before it.
   TensorRef add(Kind kind, const TensorRefs& inputs, const Tensor& output,
                 const NodeParameters& parameters = {});
 
   // Adds a copy that the driver neither removes nor merges with another node.
   TensorRef copy(TensorRef value);
+  // Copies a tensor of any type, by a gather of everything along an axis. Unlike copy(), that makes
+  // a driver lay the elements out afresh, unless the axis has a size of 1.
+  TensorRef gatheredWhole(TensorRef value, uint32_t axis = 0);
 
-  // Calls `first` to build something. If the driver refuses any of its nodes, the refusal is
-  // forgotten and `second` is called instead. If that is refused too, the status is the reason for
-  // refusing `first`, which says more to a user.
-  TensorRef firstAccepted(const std::function<TensorRef()>& first,
-                          const std::function<TensorRef()>& second);
-  // The same for any number of ways to build it.
+  // Calls the first of several ways to build something. If the driver refuses any of its nodes, the
+  // refusal is forgotten and the next way is called instead. If all are refused, the status is the
+  // reason for refusing the first, which says more to a user.
   TensorRef firstAccepted(std::initializer_list<std::function<TensorRef()>> ways);
 
   // Names the graph's outputs, and removes the nodes and inputs that they do not depend on. Each
@@ -141,6 +143,8 @@ class LoweredGraph {
   // Returns the node that writes a tensor, or null for an input or a constant. It must not be
   // called after finish(), so a driver may use it in check() but not in compile().
   const Node* producer(TensorId id) const;
+  // Returns the nodes that read a tensor, with the same limit as producer().
+  std::vector<const Node*> readers(TensorId id) const;
   // Each node comes after the nodes whose outputs it reads.
   const std::vector<Node>& nodes() const { return nodes_; }
   // These are in the order of the pointers that Executable::run() receives.
@@ -152,7 +156,9 @@ class LoweredGraph {
   struct Entry {
     Tensor tensor;
     Role role;
-    std::optional<size_t> producer;
+    // These three are positions among the nodes. `copier` made the copy that add() last read.
+    std::optional<size_t> producer, copier;
+    std::vector<size_t> readers;
     ChannelQuant channels;
     std::vector<uint8_t> bytes;
     std::function<std::vector<uint8_t>()> make;
@@ -161,8 +167,10 @@ class LoweredGraph {
   TensorRef addEntry(const Tensor& tensor, Role role);
   TensorRef addNode(Kind kind, const TensorRefs& inputs, const Tensor& output,
                     const NodeParameters& parameters);
-  // Copies a tensor of any type, by a gather of all of its rows.
-  TensorRef gatheredWhole(TensorRef value);
+  // Returns the output of an earlier node for another use, if the driver accepts that node.
+  TensorRef reused(size_t position);
+  // Like copy(), but copies each tensor only once.
+  TensorRef sharedCopy(TensorRef value);
   bool isHighRankReshape(const Node& node) const;
 
   const Driver& driver_;

@@ -92,11 +92,6 @@ TensorRef strided(TensorRef whole, uint32_t wholeAxis, uint32_t start, uint32_t 
   });
 }
 
-TensorRef indexList(LoweredGraph& graph, const Integers& indexes) {
-  const Tensor list = unquantized(OperandType::TENSOR_INT32, {uint32_t(indexes.size())});
-  return constantOf(graph, list, {indexes.begin(), indexes.end()});
-}
-
 // Returns the elements of a concatenation as one list, and leaves all copying to gathers. One
 // gather for each part writes it into its place in a longer list, and a last one puts that in
 // order.
@@ -108,7 +103,7 @@ TensorRef joinedEndToEnd(const TensorRefs& parts, uint32_t axis) {
   for (const TensorRef part : parts) {
     Integers all(part.tensor().count());
     std::iota(all.begin(), all.end(), 0);
-    lists.push_back(gathered(reshaped(part, {uint32_t(all.size())}), 0, indexList(graph, all)));
+    lists.push_back(gathered(reshaped(part, {uint32_t(all.size())}), 0, graph.indexList(all)));
     total += all.size();
   }
   Integers order;
@@ -122,7 +117,7 @@ TensorRef joinedEndToEnd(const TensorRefs& parts, uint32_t axis) {
   }
   const TensorRef joined =
       graph.add(Kind::Concatenate, lists, withShape(parts[0].tensor(), {total}), AxisParameters{0});
-  return gathered(joined, 0, indexList(graph, order));
+  return gathered(joined, 0, graph.indexList(order));
 }
 
 }  // namespace
@@ -159,7 +154,16 @@ TensorRef reshaped(TensorRef value, const Shape& shape) {
   if (const Node* before = graph.producer(value.id);
       before && before->kind == Kind::Reshape && !graph.tensor(before->inputs[0]).data)
     return reshaped({&graph, before->inputs[0]}, shape);
-  return addWithFloatFallback(Kind::Reshape, {value}, withShape(value.tensor(), shape));
+  const auto reshape = [&](TensorRef from, const Shape& to) {
+    return addWithFloatFallback(Kind::Reshape, {from}, withShape(value.tensor(), to));
+  };
+  // A driver may fail only if one reshape splits the innermost axis into the two innermost.
+  const auto inTwoSteps = [&] {
+    const Shape rows{uint32_t(shape.count(0, shape.rank() - 1)), 1, shape.last()};
+    return reshape(graph.gatheredWhole(reshape(value, rows)), shape);
+  };
+  if (shape.rank() < 2) return reshape(value, shape);
+  return graph.firstAccepted({[&] { return reshape(value, shape); }, inTwoSteps});
 }
 
 TensorRef transposed(TensorRef value, const Shape& permutation) {
@@ -169,8 +173,8 @@ TensorRef transposed(TensorRef value, const Shape& permutation) {
     return transposed({&graph, before->inputs[0]}, permuted(permutationOf(*before), permutation));
   Tensor output = withShape(value.tensor(), permuted(value.shape(), permutation));
   if (!value.isConstant()) {
-    return graph.firstAccepted([&] { return transposeNode(value, permutation); },
-                               [&] { return transposedWithoutUnitAxes(value, permutation); });
+    return graph.firstAccepted({[&] { return transposeNode(value, permutation); },
+                                [&] { return transposedWithoutUnitAxes(value, permutation); }});
   }
   // The axis of per-channel scales moves with the data.
   ChannelQuant channels = output.channels ? *output.channels : ChannelQuant();
@@ -238,14 +242,14 @@ TensorRef concatenated(const TensorRefs& parts, uint32_t axis) {
   LoweredGraph& graph = *parts[0].graph;
   const auto endToEnd = [&] { return reshaped(joinedEndToEnd(parts, axis), shape); };
   const auto otherwise = [&] {
-    if (shape.count(0, axis) > 1) return graph.firstAccepted(byRotating, endToEnd);
+    if (shape.count(0, axis) > 1) return graph.firstAccepted({byRotating, endToEnd});
     // Either of the two remaining axes may be too long for the driver.
     const uint32_t whole = shape.count(axis + 1, shape.rank());
     return graph.firstAccepted({[&] { return belowUnitAxes(whole); },
                                 [&] { return belowUnitAxes(std::min(whole, shape.last())); },
                                 byRotating, endToEnd});
   };
-  return graph.firstAccepted([&] { return join(parts); }, otherwise);
+  return graph.firstAccepted({[&] { return join(parts); }, otherwise});
 }
 
 TensorRef sliced(TensorRef value, uint32_t axis, uint32_t start, uint32_t size) {
@@ -256,13 +260,13 @@ TensorRef sliced(TensorRef value, uint32_t axis, uint32_t start, uint32_t size) 
 
 TensorRef gatheredAt(TensorRef value, uint32_t axis, const Integers& indexes) {
   LoweredGraph& graph = *value.graph;
-  const auto byGathering = [&] { return gathered(value, axis, indexList(graph, indexes)); };
+  const auto byGathering = [&] { return gathered(value, axis, graph.indexList(indexes)); };
   const int32_t step = indexes.size() > 1 ? indexes[1] - indexes[0] : 1;
   const auto isUneven = [&](int32_t a, int32_t b) { return b - a != step; };
   if (step <= 0 || std::adjacent_find(indexes.begin(), indexes.end(), isUneven) != indexes.end())
     return byGathering();
-  return graph.firstAccepted([&] { return strided(value, axis, indexes[0], indexes.size(), step); },
-                             byGathering);
+  return graph.firstAccepted(
+      {[&] { return strided(value, axis, indexes[0], indexes.size(), step); }, byGathering});
 }
 
 TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
@@ -287,9 +291,9 @@ TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
       return reshaped(transposed(picked, {1, 0, 2}), result);
     };
     const auto otherwise = [&] {
-      return axis == 0 ? inAnyType() : graph.firstAccepted(alongFirstAxis, inAnyType);
+      return axis == 0 ? inAnyType() : graph.firstAccepted({alongFirstAxis, inAnyType});
     };
-    if (rows[2] == 1) return graph.firstAccepted(asGiven, otherwise);
+    if (rows[2] == 1) return graph.firstAccepted({asGiven, otherwise});
     // A driver may fail only on rows of some lengths. This gathers the first element of each row
     // apart from the rest, which is exact, as a detour through float16 is not.
     const auto bySplittingRows = [&] {

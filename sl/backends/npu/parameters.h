@@ -26,6 +26,7 @@ struct WindowPlacement {
   int32_t strideY, strideX;
 
   bool isPadded() const { return padTop != 0 || padBottom != 0 || padLeft != 0 || padRight != 0; }
+  bool isStrided() const { return strideY > 1 || strideX > 1; }
 };
 
 // The size of the window is that of the filter.

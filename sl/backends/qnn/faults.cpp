@@ -14,13 +14,6 @@ using namespace types;
 using npu::Kind;
 using npu::NodeInGraph;
 
-// A conversion does not stop the HTP from merging the nodes on its two sides.
-const npu::Node* producerPastConversions(const npu::LoweredGraph& graph, npu::TensorId id) {
-  const npu::Node* before = graph.producer(id);
-  while (before && before->kind == Kind::Convert) before = graph.producer(before->inputs[0]);
-  return before;
-}
-
 bool computesOnInt8(const NodeInGraph& at) {
   return (at.reads(kInt8) || kInt8.contains(at.out().type)) &&
          !at.is({Kind::Convert, Kind::Reshape, Kind::Transpose});
@@ -63,15 +56,14 @@ bool isUncommonDepthwise(const NodeInGraph& at) {
   const auto& conv = at.node.get<npu::ConvolutionParameters>();
   const npu::WindowPlacement& window = conv.window;
   const int32_t height = at.in(1).shape[0], width = at.in(1).shape[1];
-  const bool isStrided = window.strideY > 1 || window.strideX > 1;
-  const bool isPlain = !isStrided && conv.dilationY == 1 && conv.dilationX == 1;
+  const bool isPlain = !window.isStrided() && conv.dilationY == 1 && conv.dilationX == 1;
   const bool padsLittle =
       2 * std::max(window.padTop, window.padBottom) <= height * conv.dilationY &&
       2 * std::max(window.padLeft, window.padRight) <= width * conv.dilationX;
   if (isPlain) return !padsLittle && at.reads(kFloat);
   if (!padsLittle) return true;
   if ((width != 3 && width != 5) || conv.dilationY != conv.dilationX) return true;
-  if (!isStrided) return height != width;
+  if (!window.isStrided()) return height != width;
   const bool isHalving = height == width && window.strideY == 2 && window.strideX == 2;
   const bool hasDoubledRows =
       at.reads(kQuant8) && height == 2 * width && window.strideY == 2 && window.strideX == 1;
@@ -190,8 +182,10 @@ bool isUncommonPaddedAverage(const NodeInGraph& at) {
 bool isUncommonStridedMaximum(const NodeInGraph& at) {
   if (!at.is({Kind::MaxPool})) return false;
   const auto& pool = at.node.get<npu::PoolParameters>();
-  if (pool.window.strideX == 1 && pool.window.strideY == 1) return false;
+  if (!pool.window.isStrided()) return false;
   if (!at.reads(kFloat)) return pool.width == 1 && pool.height == 1;
+  if ((pool.width == 2 && pool.window.padLeft > 0) || (pool.height == 2 && pool.window.padTop > 0))
+    return true;
   return (pool.window.strideX > 1 && pool.width == 1) || std::max(pool.width, pool.height) > 3;
 }
 
@@ -210,7 +204,7 @@ bool isFloatDepthwiseOfOneChannel(const NodeInGraph& at) {
 // The HTP also turns a concatenation with a constant into a padding.
 bool readsPadding(const NodeInGraph& at) {
   if (at.comesFrom(Kind::Pad)) return true;
-  const npu::Node* before = producerPastConversions(at.graph, at.node.inputs[0]);
+  const npu::Node* before = at.producerPast({Kind::Convert});
   return before && before->kind == Kind::Concatenate &&
          std::any_of(before->inputs.begin(), before->inputs.end(),
                      [&](npu::TensorId part) { return at.graph.tensor(part).data; });
@@ -293,7 +287,7 @@ bool losesClamping(const NodeInGraph& at) {
 
 bool averagesNarrowImage(const NodeInGraph& at) {
   if (!at.is({Kind::AveragePool}) || !at.reads(kFloat)) return false;
-  return at.out().shape[1] > 8 && at.in().shape[2] < 12;
+  return at.out().shape[1] > 8 && (at.in().shape[2] < 12 || at.out().shape[2] <= 8);
 }
 
 // A stride along an axis with one tap only skips pixels. The one form of that which is trusted is
@@ -321,10 +315,11 @@ bool scalesRowsOfBatch(const NodeInGraph& at) {
 
 bool broadcastsRearrangedFactors(const NodeInGraph& at) {
   if (!at.is({Kind::Mul}) || !at.reads(kQuant8) || at.in(0).shape == at.in(1).shape) return false;
-  return std::all_of(at.node.inputs.begin(), at.node.inputs.end(), [&](npu::TensorId input) {
-    const npu::Node* before = producerPastConversions(at.graph, input);
+  const auto isRearranged = [&](size_t side) {
+    const npu::Node* before = at.producerPast({Kind::Convert}, side);
     return before && (before->kind == Kind::Reshape || before->kind == Kind::Transpose);
-  });
+  };
+  return isRearranged(0) && isRearranged(1);
 }
 
 bool reducesToFloatMinimum(const NodeInGraph& at) {
@@ -348,7 +343,7 @@ bool isExtremeOfRows(const NodeInGraph& at) {
 // of size 1 can make it choose the wrong one.
 bool reshapesNarrowTranspose(const NodeInGraph& at) {
   if (!at.is({Kind::Reshape})) return false;
-  const npu::Node* before = producerPastConversions(at.graph, at.node.inputs[0]);
+  const npu::Node* before = at.producerPast({Kind::Convert});
   if (!before || before->kind != Kind::Transpose) return false;
   const Shape& shape = at.in().shape;
   return shape.rank() == 4 && std::count(shape.begin() + 1, shape.end(), 1u) > 0;
@@ -358,23 +353,27 @@ bool reshapesNarrowTranspose(const NodeInGraph& at) {
 // step in which it narrows float32.
 bool stridesOverNarrowedImage(const NodeInGraph& at) {
   if (!at.is({Kind::Convolution}) || !at.reads(kFloat)) return false;
-  const npu::Node* before = at.graph.producer(at.node.inputs[0]);
-  while (before && NodeInGraph{at.graph, *before}.is({Kind::Reshape, Kind::Transpose}))
-    before = at.graph.producer(before->inputs[0]);
+  const npu::Node* before = at.producerPast({Kind::Reshape, Kind::Transpose});
   if (before && before->kind != Kind::Convert) return false;
-  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
-  return (window.strideY > 1 || window.strideX > 1) && at.in().shape.last() < 8;
+  return at.isStridedWindow() && at.in().shape.last() < 8;
 }
 
-// The HTP takes the constant for a bias, and so adds it before the activation and the clamping.
+// The HTP takes a constant, or any one value for each channel, for a bias. So it adds that before
+// the activation and the clamping.
 bool addsToTransposedConvolution(const NodeInGraph& at) {
-  return at.is({Kind::Add}) && at.appliesConstantTo({Kind::TransposedConvolution});
+  if (!at.is({Kind::Add})) return false;
+  const auto isBias = [&](size_t side) {
+    const npu::Node* other =
+        at.producerPast({Kind::Convert, Kind::Clip, Kind::Transpose}, 1 - side);
+    return other && other->kind == Kind::TransposedConvolution &&
+           at.in(side).count() <= at.out().shape.last();
+  };
+  return at.appliesConstantTo({Kind::TransposedConvolution}) || isBias(0) || isBias(1);
 }
 
 bool stridesOverJoinedChannels(const NodeInGraph& at) {
-  if (!at.is({Kind::Convolution}) || !at.comesFrom(Kind::Concatenate)) return false;
-  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
-  return (window.strideY > 1 || window.strideX > 1) && at.in().shape.last() < 8;
+  return at.is({Kind::Convolution}) && at.comesFrom(Kind::Concatenate) && at.isStridedWindow() &&
+         at.in().shape.last() < 8;
 }
 
 // It goes wrong if a padding, even several nodes earlier, has shifted the base within its vectors.
@@ -463,6 +462,78 @@ bool isUnreliableGather(const NodeInGraph& at) {
   return at.follows(Kind::Transpose);
 }
 
+// Whether a node moves the pixels of a computed image to other rows or columns. A reshape of a
+// transpose does not count, since the transpose has already copied them.
+bool shiftsPixels(const NodeInGraph& at) {
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  if (to.rank() != 4) return false;
+  if (at.is({Kind::Concatenate})) return at.node.get<npu::AxisParameters>().axis < 3;
+  if (at.is({Kind::Slice}) || (at.is({Kind::Gather}) && at.in(1).count() == 1))
+    return from.count(0, 3) != to.count(0, 3);
+  if (!at.is({Kind::Reshape})) return false;
+  const npu::Node* before = at.producerPast({Kind::Convert});
+  return before && before->kind != Kind::Transpose;
+}
+
+// The HTP keeps an image in tiles of 8 by 8 pixels. It does not copy the pixels for a slice, a
+// concatenation or a reshape, and some windows then misread an image that starts within a tile.
+bool slidesOverShiftedPixels(const NodeInGraph& at) {
+  return groupOf(at.node.kind) == npu::KindGroup::SlidingWindow && at.in().shape.count(1, 4) > 1 &&
+         at.readsElementsOf(shiftsPixels);
+}
+
+// The HTP folds the row into several before the convolution, and then pads each of those.
+bool foldsPaddedRow(const NodeInGraph& at) {
+  const Shape& shape = at.out().shape;
+  if (!at.is({Kind::Reshape}) || shape.rank() < 3 || shape.count(0, shape.rank() - 2) == 1)
+    return false;
+  return at.readsElementsOf([](const NodeInGraph& before) {
+    return before.is({Kind::Convolution}) && before.isPaddedWindow() && before.out().shape[1] == 1;
+  });
+}
+
+// The HTP simplifies (a - b) + b to a, although the difference may have been clamped.
+bool addsSubtrahendBack(const NodeInGraph& at) {
+  if (!at.is({Kind::Add}) || !at.reads(kQuant8)) return false;
+  const auto cancels = [&](size_t side) {
+    const npu::Node* before = at.producerPast({Kind::Convert}, side);
+    return before && before->kind == Kind::Sub && before->inputs[1] == at.node.inputs[1 - side];
+  };
+  return cancels(0) || cancels(1);
+}
+
+bool isExtremeOfRequantizedExtreme(const NodeInGraph& at) {
+  if (!at.is({Kind::Max, Kind::Min}) || !at.reads(kQuant8)) return false;
+  const auto isRequantizedExtreme = [&](size_t side) {
+    const npu::Node* before = at.producerPast({Kind::Convert}, side);
+    return before && NodeInGraph{at.graph, *before}.is({Kind::Max, Kind::Min}) &&
+           !npu::haveSameType(at.graph.tensor(before->output), at.in(side));
+  };
+  return isRequantizedExtreme(0) || isRequantizedExtreme(1);
+}
+
+bool slicesTransposedBatch(const NodeInGraph& at) {
+  if (!at.is({Kind::Slice}) || at.in().shape[0] == 1) return false;
+  const npu::Node* before = at.producerPast({Kind::Convert});
+  return before && before->kind == Kind::Transpose;
+}
+
+bool splitsInt32Row(const NodeInGraph& at) {
+  if (!at.is({Kind::Reshape}) || !at.reads(kInt32)) return false;
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  return from.last() % 64 == 0 && to.last() % 32 == 0 && to.last() < from.last() &&
+         to[to.rank() - 2] > 1;
+}
+
+// The exponent of the result wraps around, as that of a float32 would.
+bool isUnboundedExponential(const NodeInGraph& at) {
+  if (!at.is({Kind::Exp})) return false;
+  const npu::Node* before = at.producerPast({Kind::Convert, Kind::Reshape, Kind::Transpose});
+  if (!before || before->kind != Kind::Clip) return true;
+  const auto [low, high] = before->get<npu::ClipParameters>();
+  return low < -80 || high > 80;
+}
+
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
 
 // clang-format off
@@ -540,7 +611,7 @@ constexpr npu::Fault kFaults[]{
    "the HTP's strided convolution of few channels can be wrong on an image that was float32",
    stridesOverNarrowedImage},
   {"htp-late-bias", kEverywhere,
-   "the HTP adds a constant to a transposed convolution's result before that is clamped",
+   "the HTP adds a bias to a transposed convolution's result before that is clamped",
    addsToTransposedConvolution},
   {"htp-joined-channels", kEverywhere,
    "the HTP's strided convolution of few channels can be wrong after a concatenation",
@@ -611,6 +682,27 @@ constexpr npu::Fault kFaults[]{
   {"htp-transposed-matmul", kEverywhere,
    "the HTP's product of two transposed factors is wrong, or crashes",
    npu::transposesBothFactors},
+  {"htp-shifted-pixels", kEverywhere,
+   "the HTP's convolutions and pools are wrong or crash on a sliced, joined or reshaped image",
+   slidesOverShiftedPixels},
+  {"htp-folded-row", kEverywhere,
+   "the HTP's padded convolution of one row is wrong if a reshape folds its result",
+   foldsPaddedRow},
+  {"htp-cancelled-difference", kEverywhere,
+   "the HTP does not clamp an 8-bit difference to which the subtrahend is added again",
+   addsSubtrahendBack},
+  {"htp-nested-extremes", kEverywhere,
+   "the HTP can crash on an 8-bit maximum or minimum of another that has been requantized",
+   isExtremeOfRequantizedExtreme},
+  {"htp-transposed-batch", kEverywhere,
+   "the HTP's slice of a transposed batch can be wrong",
+   slicesTransposedBatch},
+  {"htp-int32-rows", kEverywhere,
+   "the HTP loses the low bits of int32 when a reshape splits a row into rows of 32 or 64",
+   splitsInt32Row},
+  {"htp-wide-exponential", kEverywhere,
+   "the HTP's exponential is wrong below -88 and above 88",
+   isUnboundedExponential},
 };
 // clang-format on
 

@@ -93,6 +93,11 @@ bool mergesPadding(const NodeInGraph& at) {
   return (isWindow || at.is({Kind::Reshape})) && at.comesFrom(Kind::Pad);
 }
 
+bool sharesPaddedOutput(const NodeInGraph& at) {
+  return at.is({Kind::Pad}) && at.graph.role(at.node.output) == npu::Role::Output &&
+         !at.graph.readers(at.node.output).empty();
+}
+
 // The driver lets the node before a conversion write the converted type at once. That also loses a
 // fused activation, if the first 8-bit range did its work. A maximum, which is also the lowering's
 // copy, stays within the range of its inputs.
@@ -129,9 +134,10 @@ bool padsWithNegativeValue(const NodeInGraph& at) {
   return at.is({Kind::Pad}) && at.reads(kQuant8) && at.node.get<npu::PadParameters>().value < 0;
 }
 
-bool enlargesUnevenly(const NodeInGraph& at) {
+bool resizesUnevenly(const NodeInGraph& at) {
   if (!at.is({Kind::ResizeBilinear}) || !at.reads(kQuant8)) return false;
   const Shape &from = at.in().shape, &to = at.out().shape;
+  if (to[3] < from[3]) return from[3] < 2 * to[3];
   const uint32_t factor = to[3] / from[3];
   return at.node.get<npu::ResizeParameters>().halfPixelCenters && to[3] > from[3] &&
          (to[3] != factor * from[3] || to[2] != factor * from[2]);
@@ -156,8 +162,8 @@ bool leavesGaps(const NodeInGraph& at) {
 bool rearrangesSlicedImage(const NodeInGraph& at) {
   if (!at.is({Kind::Convolution})) return false;
   const auto& conv = at.node.get<npu::ConvolutionParameters>();
-  const bool isStrided = conv.window.strideY > 1 || conv.window.strideX > 1;
-  return conv.groups > 1 || (at.follows(Kind::Slice) && (isStrided || at.in().shape[0] > 1));
+  return conv.groups > 1 ||
+         (at.follows(Kind::Slice) && (conv.window.isStrided() || at.in().shape[0] > 1));
 }
 
 bool transposesReshapedTranspose(const NodeInGraph& at) {
@@ -168,22 +174,18 @@ bool transposesReshapedTranspose(const NodeInGraph& at) {
 // The driver keeps only one of two transposes of the same memory, even if their shapes differ.
 bool transposesAnotherShape(const NodeInGraph& at) {
   if (!at.is({Kind::Transpose}) || !at.reads(kReal)) return false;
-  const auto memoryOf = [&](npu::TensorId id) {
-    for (const npu::Node* before;
-         (before = at.graph.producer(id)) && before->kind == Kind::Reshape;)
-      id = before->inputs[0];
-    return id;
+  const npu::TensorId memory = at.sourcePast({Kind::Reshape});
+  const auto isTwin = [&](const npu::Node& other) {
+    return other.kind == Kind::Transpose && other.inputs[0] != at.node.inputs[0] &&
+           other.get<npu::TransposeParameters>().permutation ==
+               at.node.get<npu::TransposeParameters>().permutation;
   };
-  const npu::TensorId input = at.node.inputs[0], memory = memoryOf(input);
-  const auto& nodes = at.graph.nodes();
-  // Only nodes that come after the tensor was added can read it.
-  for (auto other = nodes.rbegin(); other != nodes.rend() && other->output > memory; ++other) {
-    if (other->kind == Kind::Transpose && other->inputs[0] != input &&
-        other->get<npu::TransposeParameters>().permutation ==
-            at.node.get<npu::TransposeParameters>().permutation &&
-        memoryOf(other->inputs[0]) == memory) {
-      return true;
-    }
+  // The lowering merges reshapes in a row, so only one can lie between the memory and a transpose.
+  for (const npu::Node* reader : at.graph.readers(memory)) {
+    if (isTwin(*reader)) return true;
+    if (reader->kind != Kind::Reshape) continue;
+    for (const npu::Node* next : at.graph.readers(reader->output))
+      if (isTwin(*next)) return true;
   }
   return false;
 }
@@ -203,7 +205,8 @@ bool hasUnequalStrides(const NodeInGraph& at) {
 bool padsOnlyRows(const NodeInGraph& at) {
   if (!at.is({Kind::DepthwiseConvolution}) || !at.reads(kQuant8)) return false;
   const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
-  return at.in(1).channels && window.padTop > 0 && window.padLeft == 0 && window.padRight == 0;
+  const bool hasOnlyRows = (window.padLeft == 0 && window.padRight == 0) || at.in().count() == 1;
+  return at.in(1).channels && window.padTop > 0 && hasOnlyRows;
 }
 
 // The driver takes a window of the image's size for a global pool, even if it is padded.
@@ -239,19 +242,18 @@ bool averagesManyHalves(const NodeInGraph& at) {
 // The driver merges conversions in a row, so the first one's input counts.
 bool requantizesToFarLargerSteps(const NodeInGraph& at) {
   if (!at.is({Kind::Convert}) || !kQuant8.contains(at.out().type)) return false;
-  npu::TensorId id = at.node.inputs[0];
-  for (const npu::Node* before; (before = at.graph.producer(id)) && before->kind == Kind::Convert;)
-    id = before->inputs[0];
-  const Tensor& source = at.graph.tensor(id);
+  const Tensor& source = at.graph.tensor(at.sourcePast({Kind::Convert}));
   return kInt8.contains(source.type) && at.out().scale > 128 * source.scale;
 }
 
 bool joinsResultTwice(const NodeInGraph& at) {
+  if (!at.is({Kind::Concatenate})) return false;
   std::set<npu::TensorId> seen;
-  return at.is({Kind::Concatenate}) &&
-         std::any_of(at.node.inputs.begin(), at.node.inputs.end(), [&](npu::TensorId input) {
-           return at.graph.producer(input) && !seen.insert(input).second;
-         });
+  for (size_t position = 0; position < at.node.inputs.size(); ++position) {
+    const npu::TensorId source = at.sourcePast({Kind::Reshape}, position);
+    if (at.graph.producer(source) && !seen.insert(source).second) return true;
+  }
+  return false;
 }
 
 // The driver takes the constant into the bias or the weights. The first result is then not clamped
@@ -308,8 +310,8 @@ constexpr npu::Fault kFaults[]{
    "it aborts on an 8-bit padding with a negative value",
    padsWithNegativeValue},
   {"vsi-uneven-resize", FaultScope::Everywhere,
-   "its 8-bit bilinear resize can be wrong unless both axes grow by one whole factor",
-   enlargesUnevenly},
+   "its 8-bit bilinear resize can be wrong if the width changes by an uneven factor",
+   resizesUnevenly},
   {"vsi-coarse-hard-swish", FaultScope::SimulatorOnly,
    "its 8-bit hard swish is several steps off near -3 if the result's steps are small",
    isFineHardSwish},
@@ -358,6 +360,9 @@ constexpr npu::Fault kFaults[]{
   {"vsi-global-average", FaultScope::SimulatorOnly,
    "its padded average pool is wrong if the window has the size of the image",
    padsGlobalAverage},
+  {"vsi-padded-output", FaultScope::SimulatorOnly,
+   "it leaves a padding's result unwritten if that is an output and another node reads it too",
+   sharesPaddedOutput},
 };
 // clang-format on
 

@@ -61,8 +61,8 @@ template <Kind kKind, Kind kOnNumbers>
 Result<void> logic(const LoweringContext& context) {
   const TensorRef left = context.read(0), right = context.read(1);
   context.write(context.graph.firstAccepted(
-      [&] { return elementwise(kKind, {left, right}); },
-      [&] { return elementwise(kOnNumbers, {asFloat(left), asFloat(right)}); }));
+      {[&] { return elementwise(kKind, {left, right}); },
+       [&] { return elementwise(kOnNumbers, {asFloat(left), asFloat(right)}); }}));
   return {};
 }
 
@@ -73,6 +73,11 @@ Result<void> select(const LoweringContext& context) {
   return {};
 }
 
+Result<void> exp(const LoweringContext& context) {
+  context.write(exponential(context.read(0)));
+  return {};
+}
+
 Result<void> pow(const LoweringContext& context) {
   context.write(power(context.read(0), context.read(1)));
   return {};
@@ -80,7 +85,7 @@ Result<void> pow(const LoweringContext& context) {
 
 Result<void> elu(const LoweringContext& context) {
   const TensorRef x = asFloat(context.read(0));
-  context.write(atLeast(x, 0) + (elementwise(Kind::Exp, {atMost(x, 0)}) + -1) * context.real(1));
+  context.write(atLeast(x, 0) + (exponential(atMost(x, 0)) + -1) * context.real(1));
   return {};
 }
 
@@ -93,11 +98,11 @@ Result<void> prelu(const LoweringContext& context) {
 Result<void> hardSwish(const LoweringContext& context) {
   const TensorRef input = context.read(0);
   context.write(context.graph.firstAccepted(
-      [&] { return elementwise(Kind::HardSwish, {input}, context.out()); },
-      [&] {
-        const TensorRef x = asFloat(input);
-        return x * (clipped(x + 3, 0, 6) * (1.0 / 6));
-      }));
+      {[&] { return elementwise(Kind::HardSwish, {input}, context.out()); },
+       [&] {
+         const TensorRef x = asFloat(input);
+         return x * (clipped(x + 3, 0, 6) * (1.0 / 6));
+       }}));
   return {};
 }
 
@@ -106,7 +111,7 @@ Result<void> hardSwish(const LoweringContext& context) {
 Lowerings arithmeticLowerings() {
   const std::map<Op, Result<void> (*)(const LoweringContext&)> all{
       {Op::ABS, unary<Kind::Abs>},
-      {Op::EXP, unary<Kind::Exp>},
+      {Op::EXP, exp},
       {Op::FLOOR, unary<Kind::Floor>},
       {Op::LOG, unary<Kind::Log>},
       {Op::NEG, unary<Kind::Neg>},

@@ -18,7 +18,7 @@ Result<void> transformBoxes(const LoweringContext& context) {
   const TensorRef first = sliced(boxes, 2, 0, 2), last = sliced(boxes, 2, 2, 2),
                   size = last - first;
   const TensorRef center = (first + last) * 0.5 + sliced(deltas, 2, 0, 2) * size;
-  const TensorRef halfSize = elementwise(Kind::Exp, {sliced(deltas, 2, 2, 2)}) * (size * 0.5);
+  const TensorRef halfSize = exponential(sliced(deltas, 2, 2, 2)) * (size * 0.5);
   const TensorRef corners = atLeast(concatenated({center - halfSize, center + halfSize}, 2), 0);
   context.write(elementwise(Kind::Min, {corners, reshaped(imageSizes, {regions, 1, 4})}));
   return {};

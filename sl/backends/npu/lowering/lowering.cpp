@@ -118,18 +118,20 @@ Result<void> lowerAmongOthers(const Operands& op, LoweredGraph& graph,
     lowered = lower(op, graph, values);
     return TensorRef{};
   };
-  graph.firstAccepted(asGiven, [&] {
-    std::map<uint32_t, TensorRef> originals;
-    for (const uint32_t operand : op.operation().inputs) {
-      const auto found = values.find(operand);
-      if (found == values.end() || !graph.producer(found->second.id)) continue;
-      if (kReal.contains(found->second.type()) && originals.insert(*found).second)
-        found->second = copied(found->second);
-    }
-    asGiven();
-    for (const auto& [operand, original] : originals) values[operand] = original;
-    return TensorRef{};
-  });
+  graph.firstAccepted({asGiven, [&] {
+                         std::map<uint32_t, TensorRef> originals;
+                         for (const uint32_t operand : op.operation().inputs) {
+                           const auto found = values.find(operand);
+                           if (found == values.end() || !graph.producer(found->second.id)) continue;
+                           if (kReal.contains(found->second.type()) &&
+                               originals.insert(*found).second)
+                             found->second = copied(found->second);
+                         }
+                         asGiven();
+                         for (const auto& [operand, original] : originals)
+                           values[operand] = original;
+                         return TensorRef{};
+                       }});
   return graph.status().ok() ? lowered : graph.status();
 }
 

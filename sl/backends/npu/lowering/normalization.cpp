@@ -1,6 +1,8 @@
 // Lowers the softmax and normalization operations.
 #include "ops/normalization.h"
 
+#include <cmath>
+
 #include "backends/npu/lowering/lowering.h"
 #include "ops/softmax.h"
 
@@ -26,26 +28,24 @@ Result<void> softmax(const LoweringContext& context) {
     return {};
   }
   context.write(context.graph.firstAccepted(
-      [&] {
-        return alongLastAxis(input, op.axis, [&](TensorRef lines) {
-          return addWithFloatFallback(Kind::Softmax, {lines},
-                                      withShape(context.out(), lines.shape()),
-                                      SoftmaxParameters{op.beta});
-        });
-      },
-      [&] {
-        const TensorRef powers =
-            elementwise(Kind::Exp, {exponents(asFloat(input), op.axis, op.beta)});
-        return powers / reduced(Kind::Sum, powers, op.axis);
-      }));
+      {[&] {
+         return alongLastAxis(input, op.axis, [&](TensorRef lines) {
+           return addWithFloatFallback(Kind::Softmax, {lines},
+                                       withShape(context.out(), lines.shape()),
+                                       SoftmaxParameters{op.beta});
+         });
+       },
+       [&] {
+         const TensorRef powers = exponential(exponents(asFloat(input), op.axis, op.beta));
+         return powers / reduced(Kind::Sum, powers, op.axis);
+       }}));
   return {};
 }
 
 Result<void> logSoftmax(const LoweringContext& context) {
   NNSL_ASSIGN(const Softmax op, decodeSoftmax(context));
   const TensorRef x = exponents(asFloat(context.read(0)), op.axis, op.beta);
-  context.write(x -
-                elementwise(Kind::Log, {reduced(Kind::Sum, elementwise(Kind::Exp, {x}), op.axis)}));
+  context.write(x - elementwise(Kind::Log, {reduced(Kind::Sum, exponential(x), op.axis)}));
   return {};
 }
 
@@ -53,24 +53,24 @@ Result<void> l2Normalization(const LoweringContext& context) {
   NNSL_ASSIGN(const uint32_t axis, decodeL2Normalization(context));
   const TensorRef input = context.read(0);
   context.write(context.graph.firstAccepted(
-      [&] {
-        return alongLastAxis(input, axis, [&](TensorRef lines) {
-          // The HTP cannot finalize some 8-bit batches of a higher rank.
-          const Shape flat{uint32_t(lines.shape().count(0, lines.rank() - 1)),
-                           lines.shape().last()};
-          return reshaped(addWithFloatFallback(Kind::L2Normalize, {reshaped(lines, flat)},
-                                               withShape(context.out(), flat)),
-                          lines.shape());
-        });
-      },
-      [&] {
-        // Each vector is first divided by its largest magnitude, so that no square overflows.
-        const TensorRef x = asFloat(input);
-        const double shortest = types::kFloat16.contains(x.type()) ? 0x1p-14 : 1e-6;
-        const TensorRef y =
-            x / atLeast(reduced(Kind::ReduceMax, elementwise(Kind::Abs, {x}), axis), shortest);
-        return y * elementwise(Kind::Rsqrt, {atLeast(reduced(Kind::Sum, y * y, axis), 1)});
-      }));
+      {[&] {
+         return alongLastAxis(input, axis, [&](TensorRef lines) {
+           // The HTP cannot finalize some 8-bit batches of a higher rank.
+           const Shape flat{uint32_t(lines.shape().count(0, lines.rank() - 1)),
+                            lines.shape().last()};
+           return reshaped(addWithFloatFallback(Kind::L2Normalize, {reshaped(lines, flat)},
+                                                withShape(context.out(), flat)),
+                           lines.shape());
+         });
+       },
+       [&] {
+         // Each vector is first divided by its largest magnitude, so that no square overflows.
+         const TensorRef x = asFloat(input);
+         const double shortest = types::kFloat16.contains(x.type()) ? 0x1p-14 : 1e-6;
+         const TensorRef y =
+             x / atLeast(reduced(Kind::ReduceMax, elementwise(Kind::Abs, {x}), axis), shortest);
+         return y * elementwise(Kind::Rsqrt, {atLeast(reduced(Kind::Sum, y * y, axis), 1)});
+       }}));
   return {};
 }
 
@@ -85,10 +85,15 @@ Result<void> localResponse(const LoweringContext& context) {
     band[cell] = std::abs(cell / size - cell % size) <= op.radius;
   context.write(alongLastAxis(asFloat(context.read(0)), op.axis, [&](TensorRef lines) {
     const TensorRef x = reshaped(lines, {uint32_t(lines.tensor().count() / size), uint32_t(size)});
+    // A small alpha is applied first, so that the squares of large values fit in float16. That
+    // needs a bias beside which it does not matter that the squares of small ones vanish.
+    const bool scalesFirst =
+        types::kFloat16.contains(x.type()) && op.alpha > 0 && op.alpha < 1 && op.bias >= 0.5f;
+    const TensorRef scaled = x * (scalesFirst ? std::sqrt(op.alpha) : 1);
     const TensorRef sums = dense(
-        x * x,
+        scaled * scaled,
         constantOf(context.graph, withShape(x.tensor(), {uint32_t(size), uint32_t(size)}), band));
-    const TensorRef base = sums * op.alpha + op.bias;
+    const TensorRef base = sums * (scalesFirst ? 1 : op.alpha) + op.bias;
     const TensorRef gain =
         op.beta == 0.5f ? elementwise(Kind::Rsqrt, {base}) : power(base, scalar(x, -op.beta));
     return reshaped(x * gain, lines.shape());
@@ -102,9 +107,17 @@ Result<void> instanceNormalization(const LoweringContext& context) {
   const AxisSet pixels = AxisSet().set(rowAxis).set(rowAxis + 1);
   const auto lessMean = [&](TensorRef x) { return x - reduced(Kind::Mean, x, pixels, x.tensor()); };
   TensorRef centered = lessMean(asFloat(context.read(0)));
-  // A float16 mean is rounded by as much as the pixels of a flat image differ from it. The second
-  // mean is that error, and is small enough to be exact.
-  if (types::kFloat16.contains(centered.type())) centered = lessMean(centered);
+  if (types::kFloat16.contains(centered.type())) {
+    // A float16 mean is rounded by as much as the pixels of a flat image differ from it. The second
+    // mean is that error, and is small enough to be exact.
+    centered = lessMean(centered);
+    // An image with larger values is scaled down to this, so that their squares fit. The result
+    // does not depend on the scale, since epsilon is nothing beside such a variance.
+    constexpr double kLargest = 128;
+    const TensorRef peak =
+        reduced(Kind::ReduceMax, elementwise(Kind::Abs, {centered}), pixels, centered.tensor());
+    centered = centered / atLeast(peak * (1 / kLargest), 1);
+  }
   const TensorRef variance = reduced(Kind::Mean, centered * centered, pixels, centered.tensor());
   context.write(centered * (elementwise(Kind::Rsqrt, {variance + op.epsilon}) * op.gamma) +
                 op.beta);
