@@ -57,14 +57,16 @@ Result<void> Options::set(std::string_view givenName, const std::string& givenVa
     NNSL_ASSIGN(allowsFloat16, readFlag(name, value));
   } else if (name == "float_lstm") {
     NNSL_ASSIGN(allowsFloatLstm, readFlag(name, value));
+  } else if (name == "dynamic_quantization") {
+    NNSL_ASSIGN(quantizesDynamically, readFlag(name, value));
   } else if (name == "log") {
     NNSL_ASSIGN(logs, readFlag(name, value));
   } else if (name == "max_partitions") {
     NNSL_ASSIGN(maxPartitions, readCount(name, value));
   } else {
-    return badData(
-        "there is no option '", name,
-        "'; there are device, library, allow_fp16, float_lstm, cache_dir, max_partitions and log");
+    return badData("there is no option '", name,
+                   "'; there are device, library, allow_fp16, float_lstm, dynamic_quantization, "
+                   "cache_dir, max_partitions and log");
   }
   return {};
 }

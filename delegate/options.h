@@ -14,6 +14,7 @@ struct Options {
   std::string cacheFolder;
   bool allowsFloat16 = false;
   bool allowsFloatLstm = false;
+  bool quantizesDynamically = true;
   bool logs = true;
   size_t maxPartitions = 0;  // 0 for no limit
 

@@ -5,6 +5,22 @@
 #include <utility>
 
 namespace nnsl::delegate {
+namespace {
+
+// TFLite rounds the input of a layer that reads 8-bit weights itself, but not of one that gets them
+// from a DEQUANTIZE. The two look the same in NNAPI.
+bool dequantizesWeights(const tflite::Graph& graph) {
+  for (const tflite::Subgraph& subgraph : graph.subgraphs) {
+    for (const tflite::Node& node : subgraph.nodes) {
+      if (nameOf(node) != "DEQUANTIZE" || node.inputs.empty() || node.inputs[0] < 0) continue;
+      const tflite::Tensor& input = subgraph.tensors[node.inputs[0]];
+      if (input.data.size() > 0 && !input.quantization.scales.empty()) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 Plan::Plan(std::shared_ptr<const Target> target, HostGraph source, bool relaxed)
     : target_(std::move(target)), source_(std::move(source)), relaxed_(relaxed) {
@@ -20,6 +36,8 @@ Result<std::shared_ptr<Plan>> Plan::create(std::shared_ptr<const Target> target,
   const bool relaxed = target->options.allowsFloat16 || host.context()->allowsFloat16;
   std::shared_ptr<Plan> plan(new Plan(std::move(target), std::move(graph), relaxed));
   NNSL_TRY(plan->map());
+  plan->quantizesDynamically_ =
+      plan->target_->options.quantizesDynamically && !dequantizesWeights(*plan->source_.graph);
   NNSL_TRY(plan->tryLargerInputs(host));
   return plan;
 }
@@ -103,6 +121,7 @@ Result<std::shared_ptr<const BuiltPartition>> Plan::build(const PartitionTensors
     return kept->second;
   auto built = std::make_shared<BuiltPartition>();
   NNSL_ASSIGN(built->part, part(partition));
+  built->quantizesDynamically = quantizesDynamically_;
   if (built->part.draft) {
     NNSL_ASSIGN(auto model, consumer::BuiltModel::build(target_->library, built->part.draft));
     NNSL_ASSIGN(built->answers, model.support(target_->device.handle));

@@ -18,6 +18,8 @@ struct BuiltPartition {
   // It is absent if the partition computes nothing at run time.
   std::optional<consumer::BuiltModel> model;
   std::vector<Result<void>> answers;
+  // Whether its float layers with 8-bit weights may round their inputs, as TFLite's do.
+  bool quantizesDynamically = false;
 };
 
 class Plan {
@@ -61,6 +63,7 @@ class Plan {
   HostGraph source_;
   bool relaxed_;
   bool usesFormsForNpus_ = false;
+  bool quantizesDynamically_ = false;
   std::vector<int32_t> positionOfNode_;
   std::optional<tflite::Mapping> mapping_;
   // The part of all nodes, from when the mapping has made it until it is built.

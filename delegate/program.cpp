@@ -58,6 +58,7 @@ Result<Program> Program::compile(const Target& target,
     NNSL_TRY(NNSL_SL_CALL(library, Compilation_setCaching, compilation.get(), folder.c_str(),
                           reinterpret_cast<const uint8_t*>(token.data())));
   }
+  if (built->quantizesDynamically) NNSL_TRY(library.allowDynamicQuantization(compilation.get()));
   NNSL_TRY(NNSL_SL_CALL(library, Compilation_finish, compilation.get()));
   Program program(library, std::move(built), std::move(compilation));
   // VeriSilicon's library has a burst that reports success and computes nothing.

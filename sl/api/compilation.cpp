@@ -2,6 +2,7 @@
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "base/aligned_buffer.h"
+#include "nnsl/extras.h"
 #include "runtime/log.h"
 
 namespace nnsl::api {
@@ -50,6 +51,12 @@ Result<void> setTimeout(abi::Compilation* compilation, uint64_t timeout) {
   NNSL_ASSIGN(CompileRequest * request, requestOf(compilation));
   NNSL_CHECK(request->namesOneDevice(), "a timeout needs a compilation for exactly one device");
   request->timeout = timeout ? timeout : kNever;
+  return {};
+}
+
+Result<void> allowDynamicQuantization(void* compilation) {
+  NNSL_ASSIGN(CompileRequest * request, requestOf(static_cast<abi::Compilation*>(compilation)));
+  request->allowsDynamicQuantization = true;
   return {};
 }
 
@@ -136,3 +143,7 @@ void fillCompilationSlots(abi::Table& table) {
 }
 
 }  // namespace nnsl::api
+
+NNSL_EXPORT int nnsl_allowDynamicQuantization(void* compilation) {
+  return nnsl::api::slot<nnsl::api::allowDynamicQuantization>(compilation);
+}

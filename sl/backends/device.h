@@ -77,6 +77,9 @@ struct CompileOptions {
   bool willSave = false;
   // The caller's cache files. Only a device with DeviceInfo::keepsOwnCache receives them.
   const CacheFiles* cache = nullptr;
+  // Whether a float layer whose weights are a dequantized constant may round its input to 8 bits,
+  // over the range that it has in each execution.
+  bool allowsDynamicQuantization = false;
 };
 
 // A device's performance figures in the detail that the NN HAL has. Each is relative to Android's

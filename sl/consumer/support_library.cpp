@@ -111,6 +111,12 @@ Result<std::map<std::string, std::string>> SupportLibrary::exportModel(
   return parts;
 }
 
+Result<void> SupportLibrary::allowDynamicQuantization(abi::Compilation* compilation) const {
+  constexpr const char* kName = "nnsl_allowDynamicQuantization";
+  auto* allow = library_.find<decltype(nnsl_allowDynamicQuantization)>(kName);
+  return allow ? call(kName, allow, compilation) : Result<void>();
+}
+
 void SupportLibrary::stopLogging() const {
   if (auto* set = library_.find<decltype(nnsl_setLogging)>("nnsl_setLogging")) set(0);
 }

@@ -62,6 +62,8 @@ class SupportLibrary {
   Result<std::map<std::string, std::string>> exportModel(const abi::Model* model,
                                                          const abi::Device* device,
                                                          const std::string& format) const;
+  // Does what extras.h describes. It changes nothing in a library that lacks that function.
+  Result<void> allowDynamicQuantization(abi::Compilation* compilation) const;
   // Stops the library from logging its failures, for a caller that shows them itself.
   void stopLogging() const;
 

@@ -136,6 +136,7 @@ Result<void> Compilation::compile(const CompileRequest& request, const Assignmen
     return fail(ResultCode::MISSED_DEADLINE_TRANSIENT, "the compilation passed its deadline");
   }
   CompileOptions options{request.preference, request.priority, deadline, {}};
+  options.allowsDynamicQuantization = request.allowsDynamicQuantization;
   std::optional<CacheEntry> entry;
   const Device* caching = request.cacheFolder ? findCachingDevice(request.devices, assignment)
                           : request.cache     ? request.devices[0]

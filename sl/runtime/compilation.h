@@ -18,6 +18,7 @@ struct CompileRequest {
   Preference preference = Preference::FastSingleAnswer;
   Priority priority = Priority::Medium;
   Nanos timeout = kNever;
+  bool allowsDynamicQuantization = false;
   // At most one of these two is set.
   std::optional<CacheFiles> cache;
   std::optional<CacheFolder> cacheFolder;

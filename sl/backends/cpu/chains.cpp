@@ -82,9 +82,10 @@ class ChainBuilder {
 
 class KernelChooser {
  public:
-  KernelChooser(Schedule& schedule, const Tuner& tuner, WeightStore& weights)
+  KernelChooser(Schedule& schedule, const Tuner& tuner, Leeway leeway, WeightStore& weights)
       : schedule_(schedule),
         tuner_(tuner),
+        leeway_(leeway),
         weights_(weights),
         readers_(schedule.countReaders()),
         writer_(schedule.tensors.size(), kNone) {
@@ -104,8 +105,7 @@ class KernelChooser {
       if (appendToProducer(graph, position)) return;
       step.tuned = tuner_.tuneChain(graph);
     } else if (step.isPlain) {
-      step.tuned =
-          tuner_.tune(schedule_.operandsOf(step), weights_, schedule_.model().draft().relaxed);
+      step.tuned = tuner_.tune(schedule_.operandsOf(step), weights_, leeway_);
       releasePackedConstants(step);
       prependProducer(step);
     }
@@ -200,6 +200,7 @@ class KernelChooser {
 
   Schedule& schedule_;
   const Tuner& tuner_;
+  Leeway leeway_;
   WeightStore& weights_;
   std::vector<uint32_t> readers_;
   // The position of the step that writes each tensor.
@@ -219,8 +220,8 @@ void formChains(Schedule& schedule) {
   }
 }
 
-void chooseKernels(Schedule& schedule, const Tuner& tuner, WeightStore& weights) {
-  KernelChooser chooser(schedule, tuner, weights);
+void chooseKernels(Schedule& schedule, const Tuner& tuner, Leeway leeway, WeightStore& weights) {
+  KernelChooser chooser(schedule, tuner, leeway, weights);
   for (size_t position = 0; position < schedule.steps.size(); ++position) chooser.visit(position);
   schedule.removeSteps(isGone);
 }

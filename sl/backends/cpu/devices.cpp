@@ -28,8 +28,8 @@ class CpuDevice : public Device {
   }
 
   Result<std::unique_ptr<Program>> prepare(std::shared_ptr<const Model> model,
-                                           const CompileOptions&) const override {
-    return std::make_unique<CpuProgram>(std::move(model), tuner_.get());
+                                           const CompileOptions& options) const override {
+    return std::make_unique<CpuProgram>(std::move(model), tuner_.get(), options);
   }
 
  private:

@@ -97,6 +97,13 @@ struct ChainGraph {
   const Operation& whole;
 };
 
+// The ways in which a float32 kernel may give up precision for speed.
+struct Leeway {
+  bool allowsFloat16 = false;
+  // See CompileOptions.
+  bool allowsDynamicQuantization = false;
+};
+
 // Chooses the tuned kernels for a model.
 class Tuner {
  public:
@@ -107,10 +114,9 @@ class Tuner {
   // one.
   virtual std::optional<OperandType> preferredByteType() const = 0;
   // Returns null to leave the operation to its reference kernel. The operation's shapes are fixed,
-  // none of its tensors is empty, and only constants have data. `isRelaxed` allows the range and
-  // the precision of float16.
+  // none of its tensors is empty, and only constants have data.
   virtual std::unique_ptr<TunedKernel> tune(const Operands& op, WeightStore& weights,
-                                            bool isRelaxed) const = 0;
+                                            Leeway leeway) const = 0;
   // These two never return null. The second is for a chain with one output, which takes the place
   // of its input `link`. The calls then do not have that input.
   virtual std::unique_ptr<TunedKernel> tuneChain(const ChainGraph& graph) const = 0;

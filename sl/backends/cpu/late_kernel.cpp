@@ -77,7 +77,7 @@ const TunedKernel* LateKernel::find(const Tuner& tuner, const Operands& op, cons
     tensors_.emplace_back(op.out(position)).data = nullptr;
   }
   const auto tune = [&] {
-    kernel_ = tuner.tune({tensors_, operation}, weights_.emplace(), /*isRelaxed=*/false);
+    kernel_ = tuner.tune({tensors_, operation}, weights_.emplace(), Leeway());
   };
   // Some kernels read weights as they are given, and then need not be tuned again for new ones.
   tune();

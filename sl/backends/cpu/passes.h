@@ -34,6 +34,6 @@ void preferByteType(Schedule& schedule, OperandType type);
 void formChains(Schedule& schedule);
 
 // Gives the plain steps their tuned kernels. A chain goes into the kernel before it where it can.
-void chooseKernels(Schedule& schedule, const Tuner& tuner, WeightStore& weights);
+void chooseKernels(Schedule& schedule, const Tuner& tuner, Leeway leeway, WeightStore& weights);
 
 }  // namespace nnsl::cpu

@@ -33,7 +33,8 @@ InputShape shapeOf(const Argument& input) {
 
 }  // namespace
 
-Plan::Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> given)
+Plan::Plan(const Model& model, const Tuner* tuner, Leeway leeway,
+           std::optional<std::vector<InputShape>> given)
     : inputs(std::move(given)), schedule(model, inputs ? &*inputs : nullptr), isUniversal(!tuner) {
   if (tuner) {
     keepByteWeights(schedule);
@@ -48,7 +49,7 @@ Plan::Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<Inp
     fuseNeighbours(schedule);
     if (const auto bytes = tuner->preferredByteType()) preferByteType(schedule, *bytes);
     formChains(schedule);
-    chooseKernels(schedule, *tuner, weights);
+    chooseKernels(schedule, *tuner, leeway, weights);
   }
   placement.emplace(schedule, tuner != nullptr);
 }
@@ -61,10 +62,13 @@ bool Plan::suits(const Request& request) const {
   return true;
 }
 
-CpuProgram::CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner)
-    : model_(std::move(model)), tuner_(tuner) {
+CpuProgram::CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner,
+                       const CompileOptions& options)
+    : model_(std::move(model)),
+      tuner_(tuner),
+      leeway_{model_->draft().relaxed, options.allowsDynamicQuantization} {
   if (!tuner || !hasOpenInputs(*model_))
-    usual_ = std::make_shared<Plan>(*model_, tuner, std::nullopt);
+    usual_ = std::make_shared<Plan>(*model_, tuner, leeway_, std::nullopt);
 }
 
 std::shared_ptr<const Plan> CpuProgram::planFor(const Request& request) const {
@@ -80,7 +84,7 @@ std::shared_ptr<const Plan> CpuProgram::planFor(const Request& request) const {
   std::vector<InputShape> inputs;
   for (const Argument& input : request.inputs) inputs.push_back(shapeOf(input));
   return *recent_.insert(recent_.begin(),
-                         std::make_shared<Plan>(*model_, tuner_, std::move(inputs)));
+                         std::make_shared<Plan>(*model_, tuner_, leeway_, std::move(inputs)));
 }
 
 }  // namespace nnsl::cpu

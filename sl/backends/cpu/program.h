@@ -13,7 +13,8 @@ namespace nnsl::cpu {
 struct Plan {
   // Without a tuner, every operation runs unchanged on its reference kernel. With `inputs`, the
   // plan is only for executions that have those.
-  Plan(const Model& model, const Tuner* tuner, std::optional<std::vector<InputShape>> inputs);
+  Plan(const Model& model, const Tuner* tuner, Leeway leeway,
+       std::optional<std::vector<InputShape>> inputs);
 
   bool suits(const Request& request) const;
 
@@ -29,7 +30,7 @@ struct Plan {
 // plan for each set of inputs when it first meets it.
 class CpuProgram : public Program {
  public:
-  CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner);
+  CpuProgram(std::shared_ptr<const Model> model, const Tuner* tuner, const CompileOptions& options);
   Result<std::unique_ptr<Runner>> createRunner() const override;
 
   const Model& model() const { return *model_; }
@@ -42,6 +43,7 @@ class CpuProgram : public Program {
  private:
   std::shared_ptr<const Model> model_;
   const Tuner* tuner_;
+  Leeway leeway_;
   std::shared_ptr<const Plan> usual_;
   mutable std::mutex mutex_;
   // The plans for the latest other inputs, with the most recently used first.

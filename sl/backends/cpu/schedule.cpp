@@ -142,7 +142,7 @@ bool Schedule::fold(const Operands& op, const Tuner& tuner) {
   const uint32_t output = op.operation().outputs[0];
   WeightStore weights;
   const auto kernel =
-      inputElements(op) < kFewestToTune ? nullptr : tuner.tune(op, weights, /*isRelaxed=*/false);
+      inputElements(op) < kFewestToTune ? nullptr : tuner.tune(op, weights, Leeway());
   AlignedBuffer value(op.out().byteSize());
   Workspace workspace;
   tensors[output].data = value.data();

@@ -23,6 +23,11 @@ int nnsl_isSimulated(const void* device, int* simulated);
    as long as the model. The handles are NNAPI's. */
 int nnsl_getRefusal(const void* model, const void* device, uint32_t operation, const char** reason);
 
+/* Lets an unfinished compilation round a float layer's input to 8 bits, where the layer's weights
+   are a DEQUANTIZE of a constant. TFLite runs such dynamic-range layers so, but NNAPI alone does
+   not allow it. A device need not do it. Returns an NNAPI result code. */
+int nnsl_allowDynamicQuantization(void* compilation);
+
 /* Compiles a finished model ahead of time, and calls `take` with each part of the result. */
 typedef void (*nnsl_PartCallback)(void* context, const char* name, const void* data, size_t size);
 int nnsl_exportModel(const void* model, const void* device, const char* format,

@@ -72,10 +72,12 @@ class SimdTuner : public Tuner {
                                      : OperandType::TENSOR_QUANT8_ASYMM;
   }
 
-  TunedKernelPtr tune(const Operands& op, WeightStore& weights, bool isRelaxed) const override {
+  TunedKernelPtr tune(const Operands& op, WeightStore& weights, Leeway leeway) const override {
     if (TunedKernelPtr kernel = tuneElementOperation(op, machine_)) return kernel;
     Machine machine = machine_;
-    if (!isRelaxed) machine.halves = nullptr;
+    if (!leeway.allowsFloat16) machine.halves = nullptr;
+    machine.quantizesDynamically =
+        leeway.allowsDynamicQuantization && machine.matrix.dotFactorBytes == 1;
     return tuneMatrixOperation(op, machine, weights);
   }
 

@@ -19,6 +19,9 @@ struct Machine {
   // The product in float16 arithmetic. It is null unless the processor has that and the model
   // allows it.
   const ProductLoops* halves;
+  // Whether a float layer with 8-bit weights rounds its input to 8 bits. That needs a dot product
+  // of bytes, and the caller's consent.
+  bool quantizesDynamically = false;
 
   const LayerLoops& matrixLoopsFor(const Tensor& tensor) const {
     return isQuant8(tensor.type) ? *matrix.bytes : *matrix.floats;

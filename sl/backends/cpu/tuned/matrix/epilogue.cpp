@@ -28,6 +28,14 @@ Epilogue clampingEpilogue(const Tensor& output, Activation activation) {
   return epilogue;
 }
 
+// The loops load the multipliers in any case.
+ChannelEpilogue ChannelEpilogue::keepingSums(size_t columns) {
+  ChannelEpilogue kept;
+  kept.epilogue_.keepsSums = true;
+  kept.mantissas_ = kept.exponents_ = std::vector<int32_t>(columns + kMaxTileColumns);
+  return kept;
+}
+
 ChannelEpilogue::ChannelEpilogue(const Operands& op, Activation activation, size_t columns)
     : epilogue_(clampingEpilogue(op.out(), activation)) {
   const Tensor& weights = op.in(1);

@@ -13,6 +13,8 @@ class ChannelEpilogue {
  public:
   // There is an entry for each of `columns`. If the layer has fewer channels, they repeat.
   ChannelEpilogue(const Operands& op, Activation activation, size_t columns);
+  // Returns the epilogue of an 8-bit product that stores its 32-bit sums.
+  static ChannelEpilogue keepingSums(size_t columns);
 
   // Returns an epilogue whose arrays start at this column. It has no bias yet.
   Epilogue from(size_t column) const {
@@ -30,7 +32,9 @@ class ChannelEpilogue {
   }
 
  private:
-  Epilogue epilogue_;
+  ChannelEpilogue() = default;
+
+  Epilogue epilogue_{};
   std::vector<int32_t> mantissas_, exponents_;
   std::vector<float> weightScales_;
 };

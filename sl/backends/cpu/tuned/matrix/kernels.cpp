@@ -15,6 +15,7 @@ TunedKernelPtr tuneAnyConvolution(const Operands& op, const Machine& machine, We
   if (op.type() == Op::TRANSPOSE_CONV_2D) return tuneTransposed(op, decoded, machine, store);
   const Convolution conv = asSingleLine(decoded);
   if (Product::isMostlyPadding(conv)) return nullptr;
+  if (auto kernel = tuneDynamicQuantization(op, conv, machine, store)) return kernel;
   // With one input channel, a plain convolution is quicker, unless it leaves most lanes empty.
   if (conv.groups == conv.input.channels && (conv.groups > 1 || conv.output.channels < 4)) {
     if (auto kernel = tuneDepthwise(op, conv, machine, store)) return kernel;
@@ -39,9 +40,13 @@ TunedKernelPtr tuneMatrixOperation(const Operands& op, const Machine& machine, W
       return tuneAnyConvolution(op, machine, store);
     case Op::FULLY_CONNECTED: {
       const FullyConnected layer = *decodeFullyConnected(op);
-      return tuneConvolution(
-          op, asConvolution(layer.batches, layer.depth, layer.units, layer.activation), machine,
-          store);
+      const Convolution conv =
+          asConvolution(layer.batches, layer.depth, layer.units, layer.activation);
+      // Each row is rounded over its own range, so it counts as an image.
+      Convolution ofRows = conv;
+      for (Image* image : {&ofRows.input, &ofRows.output}) std::swap(image->batches, image->width);
+      if (auto kernel = tuneDynamicQuantization(op, ofRows, machine, store)) return kernel;
+      return tuneConvolution(op, conv, machine, store);
     }
     case Op::BATCH_MATMUL:
       if (auto kernel = tuneSmallMatmul(op, machine)) return kernel;

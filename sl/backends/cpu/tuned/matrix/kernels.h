@@ -83,6 +83,8 @@ TunedKernelPtr tuneConvolution(const Operands& op, const Convolution& conv, cons
                                WeightStore& store);
 TunedKernelPtr tuneWinograd(const Operands& op, const Convolution& conv, const Machine& machine,
                             WeightStore& store);
+TunedKernelPtr tuneDynamicQuantization(const Operands& op, const Convolution& conv,
+                                       const Machine& machine, WeightStore& store);
 TunedKernelPtr tuneTransposed(const Operands& op, const Convolution& conv, const Machine& machine,
                               WeightStore& store);
 TunedKernelPtr tuneDepthwise(const Operands& op, const Convolution& conv, const Machine& machine,

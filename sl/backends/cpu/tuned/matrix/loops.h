@@ -118,6 +118,34 @@ struct SquareTransform {
   size_t lineBytes, pixelBytes;
 };
 
+// The lowest and the highest of 0 and some floats. Both mean nothing unless all are finite.
+struct FloatRange {
+  float low, high;
+  bool isFinite;
+};
+
+// Rounds floats to bytes, with ties to even. Their range must fit.
+struct FloatRounding {
+  const float* values;
+  size_t count;
+  float stepsPerUnit;
+  ByteCoding coding;
+  uint8_t* target;
+};
+
+// Turns rows of 32-bit sums into floats, in place. They are sums of products of stored bytes, and
+// `scale` and `zeroPoint` say what the inputs among those stood for. Each array has an entry for
+// each column.
+struct SumScaling {
+  float* sums;
+  size_t rows, columns;
+  float scale;
+  int32_t zeroPoint;
+  const int32_t* weightSums;
+  const float *weightScales, *bias;
+  float low, high;
+};
+
 constexpr size_t kMaxTileVectors = 4, kMaxTileColumns = kMaxTileVectors * kMaxLanes;
 
 // The loops of the matrix product in one kind of arithmetic.
@@ -141,6 +169,10 @@ struct ProductLoops {
   // Computes TileProduct::rowTerms, and is null unless the dot product reads bytes. The rows' steps
   // are counted in quads, and `sums` must have room for a whole number of vectors.
   void (*sumRows)(const Rows& rows, int8_t factor, int32_t* sums);
+  // These three are for dynamic quantization, and are null unless the dot product reads bytes.
+  FloatRange (*findRange)(const float* values, size_t count);
+  Loop<FloatRounding> roundToBytes;
+  Loop<SumScaling> scaleSums;
 
   // Multiplies a few rows by a tile's columns as the model stores them, without packing them. The
   // rows have one run, whose `steps` here count inputs, which must fill a vector. It is null in

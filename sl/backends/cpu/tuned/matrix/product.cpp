@@ -57,13 +57,17 @@ bool Product::isMostlyPadding(const Convolution& conv) {
 }
 
 Product::Product(const Operands& op, const Convolution& conv, const std::vector<Piece>& pieces,
-                 const WeightSource& constants, const Machine& machine, WeightStore& store)
+                 const WeightSource& constants, const Machine& machine, WeightStore& store,
+                 const std::optional<Tensor>& roundedInput)
     : conv_(conv),
-      epilogue_(op, conv.activation, conv.output.channels),
-      coding_(codingOf(op.in(0))),
+      input_(roundedInput.value_or(op.in(0))),
+      epilogue_(roundedInput ? ChannelEpilogue::keepingSums(conv.output.channels)
+                             : ChannelEpilogue(op, conv.activation, conv.output.channels)),
+      coding_(codingOf(input_)),
       threads_(machine.threads.size()),
-      elementBytes_(elementSize(op.in(0).type)),
-      outputRowBytes_(conv.output.channels * elementBytes_),
+      inputBytes_(elementSize(input_.type)),
+      outputBytes_(elementSize(op.in(0).type)),
+      outputRowBytes_(conv.output.channels * outputBytes_),
       rows_(size_t{conv.output.batches} * conv.output.height * conv.output.width) {
   const bool inHalves = machine.halves && constants.weights && !constants.isDepthMajor &&
                         op.in(1).type == OperandType::TENSOR_FLOAT32;
@@ -94,9 +98,9 @@ std::string Product::packingKey(const Operands& op, const WeightSource& constant
   const size_t facts[]{op.operation().inputs[1],
                        hasLargeBias ? op.operation().inputs[2] : SIZE_MAX,
                        constants.isDepthMajor,
-                       size_t(op.in(0).type),
+                       size_t(input_.type),
                        size_t(op.in(1).type),
-                       size_t(op.in(0).zeroPoint),
+                       size_t(input_.zeroPoint),
                        size_t(op.in(1).zeroPoint),
                        conv_.output.channels,
                        pieces_.size(),
@@ -130,7 +134,7 @@ void Product::addPieces(const Operands& op, const std::vector<Piece>& pieces,
   for (const Piece& piece : pieces) {
     const size_t runLength = tapsInRun(piece) * piece.channels.count;
     const size_t runs = piece.down.count * piece.across.count / tapsInRun(piece);
-    const TiledMatrix matrix(machine, op.in(0), op.in(1), piece.columns.count, runs, runLength,
+    const TiledMatrix matrix(machine, input_, op.in(1), piece.columns.count, runs, runLength,
                              inHalves);
     pieces_.push_back({matrix, {}, piece.columns.first, tileCount_, sourceBytes, packedBytes_});
     tileCount_ += matrix.tileCount();
@@ -199,7 +203,7 @@ void Product::chooseBlocks() {
 // With few rows the product is memory-bound: reading the weights takes most of the time. So it
 // counts as no less than one group of rows.
 size_t Product::work() const {
-  return std::max(rows_, firstMatrix().rowsAtOnce()) * weightCount_ * elementBytes_;
+  return std::max(rows_, firstMatrix().rowsAtOnce()) * weightCount_ * inputBytes_;
 }
 
 // A thread that takes some of the rows finds their inputs in its own cache, where the layer before
@@ -250,7 +254,7 @@ void Product::Pass::copyLine(size_t line, uint8_t* target) const {
   std::memset(target, matrix.zeroByte(), before);
   std::memset(target + end, matrix.zeroByte(), p.lineBytes_ - end);
   if (pixels == 0) return;
-  const uint8_t* source = image_ + in.index(line / p.height_, y, 0, 0) * p.elementBytes_;
+  const uint8_t* source = image_ + in.index(line / p.height_, y, 0, 0) * p.inputBytes_;
   if (matrix.takesStoredInputs()) {
     std::memcpy(target + before, source, pixels * p.pixelBytes_);
   } else {
@@ -266,7 +270,7 @@ void Product::Pass::findRows(size_t first, size_t count) {
   };
   if (p.isPointwise_) {
     const size_t channels = p.conv_.input.channels;
-    const uint8_t* start = image_ + first * channels * p.elementBytes_;
+    const uint8_t* start = image_ + first * channels * p.inputBytes_;
     if (p.usesCopy_) p.firstMatrix().loops().packInputs(start, count * channels, p.coding_, band_);
     return fill(starts_, count, p.usesCopy_ ? band_ : start, p.pixelBytes_);
   }
@@ -307,7 +311,7 @@ void Product::Pass::multiply(size_t first, size_t count, uint8_t* output) {
       const size_t column = piece.firstColumn + tile.firstColumn;
       product.epilogue = p.epilogue_.from(column);
       product.weights.scales = p.epilogue_.weightScales(column);
-      product.output = output + column * p.elementBytes_;
+      product.output = output + column * p.outputBytes_;
       if (!p.packed_ && matrix.suitsUnpacked(source_, count)) {
         // Several tiles share the cost of one call.
         while (index + 1 < endTile && tile.columns + matrix.tile(0).columns <= kMaxTileColumns)

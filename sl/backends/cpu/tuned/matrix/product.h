@@ -70,9 +70,11 @@ class Product {
 
   // Inputs 0 and 1 of `op` give the types and scales. If `constants` has weights, they are packed
   // into `store` now, unless that gains nothing. Otherwise each tile is packed just before it is
-  // used, or read as it is.
+  // used, or read as it is. If the caller rounds a float input to bytes, `roundedInput` gives their
+  // type, and the results are the 32-bit sums.
   Product(const Operands& op, const Convolution& conv, const std::vector<Piece>& pieces,
-          const WeightSource& constants, const Machine& machine, WeightStore& store);
+          const WeightSource& constants, const Machine& machine, WeightStore& store,
+          const std::optional<Tensor>& roundedInput = std::nullopt);
 
   // Returns one piece for each group of a forward convolution.
   static std::vector<Piece> groupsOf(const Convolution& conv);
@@ -123,9 +125,11 @@ class Product {
   }
 
   Convolution conv_;
+  // The type of the image that a Pass is given.
+  Tensor input_;
   ChannelEpilogue epilogue_;
   ByteCoding coding_;
-  size_t threads_, elementBytes_, outputRowBytes_, rows_;
+  size_t threads_, inputBytes_, outputBytes_, outputRowBytes_, rows_;
   std::vector<TiledPiece> pieces_;
   const uint8_t* packed_ = nullptr;
   size_t tileCount_ = 0, packedBytes_ = 0, weightCount_ = 0;

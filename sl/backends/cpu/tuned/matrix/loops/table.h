@@ -4,6 +4,7 @@
 #include "backends/cpu/tuned/matrix/loops/depthwise.h"
 #include "backends/cpu/tuned/matrix/loops/pool.h"
 #include "backends/cpu/tuned/matrix/loops/product.h"
+#include "backends/cpu/tuned/matrix/loops/rounding.h"
 #include "backends/cpu/tuned/matrix/loops/winograd.h"
 
 namespace nnsl::cpu {
@@ -30,6 +31,9 @@ constexpr LayerLoops layerLoopsOf() {
   if constexpr (sizeof(T) == 1) product.packInputs = packInputs<Isa>;
   if constexpr (sizeof(T) == 1 && kHasQuads<Isa>) {
     product.sumRows = sumRows<Isa>;
+    product.findRange = findRange<Isa>;
+    product.roundToBytes = roundToBytes<Isa>;
+    product.scaleSums = scaleSums<Isa>;
   } else {
     product.multiplyUnpacked = multiplyUnpacked<Isa, T>;
     product.widen = widenTile<Isa, T>;
