@@ -15,6 +15,8 @@ struct InstructionSet {
   const char* name;
   const ElementLoops* elements;
   const MatrixLoops* matrix;
+  // The loops of the set that this one extends with a dot product of bytes, if it does.
+  const MatrixLoops* withoutQuads = nullptr;
   const ProductLoops* halves = nullptr;
 };
 
@@ -29,18 +31,21 @@ std::vector<InstructionSet> usableSets() {
     return usable;
   }
   usable.push_back({"avx512", &kAvx512Elements, &kAvx512Matrix});
-  if (__builtin_cpu_supports("avx512vnni"))
-    usable.push_back({"avx512-vnni", &kAvx512Elements, &kAvx512VnniMatrix});
+  if (!__builtin_cpu_supports("avx512vnni")) return usable;
+  // Of the processors with VNNI, only the first generations lack VBMI.
+  const ElementLoops* elements =
+      __builtin_cpu_supports("avx512vbmi") ? &kAvx512VbmiElements : &kAvx512Elements;
+  usable.push_back({"avx512-vnni", elements, &kAvx512VnniMatrix, &kAvx512Matrix});
 #elif defined(__aarch64__)
   usable.push_back({"neon", &kNeonElements, &kNeonMatrix});
   const unsigned long features = getauxval(AT_HWCAP);
   if (!(features & HWCAP_ASIMDDP)) return usable;
   const ProductLoops* halves = features & HWCAP_ASIMDHP ? &kNeonHalfProduct : nullptr;
-  usable.push_back({"neon-dot", &kNeonElements, &kNeonDotMatrix, halves});
+  usable.push_back({"neon-dot", &kNeonElements, &kNeonDotMatrix, &kNeonMatrix, halves});
   // This is HWCAP2_I8MM, which older system headers lack.
   constexpr unsigned long kHasI8mm = 1 << 13;
   if (getauxval(AT_HWCAP2) & kHasI8mm)
-    usable.push_back({"neon-i8mm", &kNeonElements, &kNeonI8mmMatrix, halves});
+    usable.push_back({"neon-i8mm", &kNeonElements, &kNeonI8mmMatrix, &kNeonMatrix, halves});
 #endif
   return usable;
 }
@@ -62,7 +67,8 @@ class SimdTuner : public Tuner {
   SimdTuner(const InstructionSet& set, size_t threads, const std::optional<cpu_set_t>& cores)
       : name_(set.name),
         threads_(threads, cores),
-        machine_{*set.elements, threads_, *set.matrix, set.halves} {}
+        machine_{*set.elements, threads_, *set.matrix,
+                 set.withoutQuads ? *set.withoutQuads : *set.matrix, set.halves} {}
 
   std::string describe() const override { return name_; }
 

@@ -16,6 +16,8 @@ struct Machine {
   const ElementLoops& elements;
   ThreadPool& threads;
   const MatrixLoops& matrix;
+  // The fastest loops that widen bytes to int16. Only those can read weights without packing them.
+  const MatrixLoops& wideningMatrix;
   // The product in float16 arithmetic. It is null unless the processor has that and the model
   // allows it.
   const ProductLoops* halves;

@@ -240,7 +240,8 @@ struct ElementLoops {
   const CopyLoops& copy;
 };
 
-extern const CopyLoops kPortableCopies, kAvx2Copies;
-extern const ElementLoops kPortableElements, kAvx2Elements, kAvx512Elements, kNeonElements;
+extern const CopyLoops kPortableCopies, kAvx2Copies, kAvx512Copies;
+extern const ElementLoops kPortableElements, kAvx2Elements, kAvx512Elements, kAvx512VbmiElements,
+    kNeonElements;
 
 }  // namespace nnsl::cpu

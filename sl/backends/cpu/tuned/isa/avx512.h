@@ -7,6 +7,15 @@
 namespace nnsl::cpu {
 namespace {
 
+// These give the same results as the templates, for which GCC 12 often emits a comparison and a
+// masked move. That is three times the latency.
+NNSL_INLINE Vectors<16>::Floats lesser(Vectors<16>::Floats a, Vectors<16>::Floats b) {
+  return _mm512_min_ps(a, b);
+}
+NNSL_INLINE Vectors<16>::Floats greater(Vectors<16>::Floats a, Vectors<16>::Floats b) {
+  return _mm512_max_ps(a, b);
+}
+
 struct Avx512 : Vectors<16> {
   using Longs = int64_t __attribute__((vector_size(64)));
   using Rescaler = WideRescaler<Avx512>;

@@ -115,7 +115,14 @@ class MatmulKernel : public ChainedKernel {
 }  // namespace
 
 TunedKernelPtr tuneMatmul(const Operands& op, const Machine& machine, WeightStore& store) {
-  return std::make_unique<MatmulKernel>(op, withMergedBatches(*decodeMatmul(op)), machine, store);
+  const Matmul sizes = withMergedBatches(*decodeMatmul(op));
+  // One row, as when a transformer attends to its cache, does not repay packing the right operand.
+  const bool isPackedOnce = op.in(1).data && sizes.rightBatches.count() == 1;
+  if (sizes.rows > 1 || isPackedOnce || !sizes.transposeRight)
+    return std::make_unique<MatmulKernel>(op, sizes, machine, store);
+  const Machine widening{machine.elements, machine.threads, machine.wideningMatrix,
+                         machine.wideningMatrix, machine.halves};
+  return std::make_unique<MatmulKernel>(op, sizes, widening, store);
 }
 
 }  // namespace nnsl::cpu

@@ -1,5 +1,4 @@
-// The copying loops for x86-64 with AVX2. Processors with AVX-512 use them too, since wider vectors
-// do not make a copy faster.
+// The copying loops for x86-64 with AVX2.
 #include <immintrin.h>
 
 #include "backends/cpu/tuned/elements/loops/copies.h"

@@ -41,8 +41,8 @@ struct Avx512Instructions : Avx512 {
 };
 
 struct Avx512Elements : X86Elements<Avx512Instructions> {
-  // AVX-512 can pick from 64 words at once, but not from bytes. So the table is read as 128 pairs
-  // of entries. An index's upper seven bits choose the pair, and its lowest bit the entry.
+  // Plain AVX-512 can pick from 64 words at once, but not from bytes. So the table is read as 128
+  // pairs of entries. An index's upper seven bits choose the pair, and its lowest bit the entry.
   class Table {
    public:
     NNSL_INLINE explicit Table(const uint8_t* entries) {
@@ -73,8 +73,38 @@ struct Avx512Elements : X86Elements<Avx512Instructions> {
   };
 };
 
+// With the extension VBMI, one instruction picks from 128 bytes. It is assembly so that the rest of
+// this file can be compiled without that extension.
+class VbmiTable {
+ public:
+  using Bytes = Avx512Elements::Bytes;
+
+  NNSL_INLINE explicit VbmiTable(const uint8_t* entries) {
+    for (size_t part = 0; part < 4; ++part) parts_[part] = _mm512_loadu_si512(entries + 64 * part);
+  }
+  NNSL_INLINE Bytes operator()(Bytes indexes) const {
+    const auto pick = [&](size_t first) NNSL_LAMBDA {
+      auto picked = __m512i(indexes);
+      asm("vpermi2b %2, %1, %0" : "+v"(picked) : "v"(parts_[first]), "v"(parts_[first + 1]));
+      return picked;
+    };
+    return Bytes(_mm512_mask_blend_epi8(_mm512_movepi8_mask(__m512i(indexes)), pick(0), pick(2)));
+  }
+
+ private:
+  __m512i parts_[4];
+};
+
+void applyMapWithVbmi(const MapCall& call) {
+  using Isa = Avx512Elements;
+  if (call.map != Map::LookUp) return applyMap<Isa>(call);
+  forEachBatch<Isa, AsBytes<Isa>, AsBytes<Isa>>(call, VbmiTable(call.constants.table));
+}
+
 }  // namespace
 
-const ElementLoops kAvx512Elements = elementLoopsOf<Avx512Elements>(kAvx2Copies);
+const ElementLoops kAvx512Elements = elementLoopsOf<Avx512Elements>(kAvx512Copies);
+const ElementLoops kAvx512VbmiElements =
+    elementLoopsOf<Avx512Elements>(kAvx512Copies, applyMapWithVbmi);
 
 }  // namespace nnsl::cpu

@@ -1,6 +1,7 @@
 // The loops that copy a plane of cells, or gather cells by index.
 //
 // They need nothing of an instruction set but the size of its vectors, `kBytes`, which is 16 or 32.
+// The loops for whole cells and for repeating an element also take 64, if their runs are that long.
 #pragma once
 
 #include "backends/cpu/tuned/elements/loops/batches.h"
@@ -27,7 +28,7 @@ NNSL_INLINE auto withCellCopy(size_t size, Run run) {
   // Beyond this size, the C library's copy makes up for the cost of calling it. On x86 it is REP
   // MOVSB, which AMD's cores run at half speed for some alignments, so it waits for cells that the
   // second-level cache cannot hold.
-  constexpr size_t kLongCell = kBytes == 32 ? 256 << 10 : 1024;
+  constexpr size_t kLongCell = kBytes >= 32 ? 256 << 10 : 1024;
   if (size == kSize)
     return run([](uint8_t* target, const uint8_t* source) { moveBytes<kSize>(target, source); });
   if constexpr (kSize > 1) {

@@ -20,9 +20,8 @@ void applyMap(const MapCall& call) {
 }
 
 template <typename Isa>
-constexpr ElementLoops elementLoopsOf(const CopyLoops& copies) {
-  return {Isa::kLanes,      applyMap<Isa>,        applyToLines<Isa>,
-          blendPixels<Isa>, blendAllCorners<Isa>, copies};
+constexpr ElementLoops elementLoopsOf(const CopyLoops& copies, Loop<MapCall> map = applyMap<Isa>) {
+  return {Isa::kLanes, map, applyToLines<Isa>, blendPixels<Isa>, blendAllCorners<Isa>, copies};
 }
 
 }  // namespace
