@@ -29,3 +29,12 @@ def test_a_function_is_right_on_the_htp_wherever_float16_holds_its_result(htp, n
     model.outputs = [model.apply(name, model.input(TensorType.of("float32", x.shape)), *parameters)]
     (found,), (wanted,) = (model.compile(device)(x) for device in (htp, "nnsl-ref"))
     np.testing.assert_allclose(found, wanted, rtol=0.01, atol=0.01)
+
+
+@pytest.mark.parametrize("operation", [("LOGISTIC",), ("SOFTMAX", 1.0)])
+def test_small_scores_keep_their_digits_on_the_htp(htp, operation):
+    name, *parameters = operation
+    x, model = np.float32([[-9, -8, -7, -6.5, -5.25, -3, -1, 0]]), Model(relaxed=True)
+    model.outputs = [model.apply(name, model.input(TensorType.of("float32", x.shape)), *parameters)]
+    (found,), (wanted,) = (model.compile(device)(x) for device in (htp, "nnsl-ref"))
+    np.testing.assert_allclose(found, wanted, rtol=0.01)

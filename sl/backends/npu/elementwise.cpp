@@ -66,10 +66,9 @@ TensorRef raised(TensorRef base, TensorRef exponent) {
   if (value == 1) return base;
   if (value == 2 || value == 3) return value == 2 ? base * base : base * base * base;
   if (value != std::floor(value)) base = elementwise(Kind::Abs, {base});
-  return base.graph->firstAccepted(
-      {direct, [&] {
-         return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
-       }});
+  return base.graph->firstAccepted(direct, [&] {
+    return elementwise(Kind::Pow, {base, constantOf(*base.graph, base.tensor(), {value})});
+  });
 }
 
 }  // namespace
@@ -112,8 +111,8 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
       return addWithFloatFallback(kind, operands, output, parameters);
     };
     return ready[0].graph->firstAccepted(
-        {[&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
-         [&] { return add(withoutBroadcasting(ready, output.shape)); }});
+        [&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
+        [&] { return add(withoutBroadcasting(ready, output.shape)); });
   };
   return withoutTransposes(inputs, withShape(like, shape), work);
 }
@@ -151,7 +150,7 @@ TensorRef exponential(TensorRef value) {
   // Beyond these bounds, the result in float16 is 0 or overflows in any case.
   constexpr float kLowest = -30, kHighest = 20;
   const auto bounded = [&] { return elementwise(Kind::Exp, {clipped(value, kLowest, kHighest)}); };
-  return value.graph->firstAccepted({direct, bounded});
+  return value.graph->firstAccepted(direct, bounded);
 }
 
 TensorRef power(TensorRef base, TensorRef exponent) {
@@ -169,7 +168,7 @@ TensorRef power(TensorRef base, TensorRef exponent) {
                                  : compared(Kind::Equal, exponent, scalar(exponent, 0));
     return raised(elementwise(Kind::Select, {isZero, scalar(base, 1), base}), exponent);
   };
-  return graph.firstAccepted({asGiven, withoutZeroBase});
+  return graph.firstAccepted(asGiven, withoutZeroBase);
 }
 
 TensorRef clipped(TensorRef value, float low, float high) {
@@ -202,7 +201,7 @@ TensorRef activated(TensorRef value, Activation activation) {
     };
     return clipped(value, inside(bounds.low), inside(bounds.high));
   };
-  return value.graph->firstAccepted({asGiven, withinRange});
+  return value.graph->firstAccepted(asGiven, withinRange);
 }
 
 TensorRef reduced(Kind kind, TensorRef value, AxisSet axes, const Tensor& like) {
@@ -222,11 +221,10 @@ TensorRef reduced(Kind kind, TensorRef value, AxisSet axes, const Tensor& like) 
                     kept);
   };
   if (kind != Kind::ReduceMin || !types::kFloat.contains(value.type())) return direct();
-  return value.graph->firstAccepted(
-      {direct, [&] {
-         return elementwise(
-             Kind::Neg, {reduced(Kind::ReduceMax, elementwise(Kind::Neg, {value}), axes, like)});
-       }});
+  return value.graph->firstAccepted(direct, [&] {
+    return elementwise(Kind::Neg,
+                       {reduced(Kind::ReduceMax, elementwise(Kind::Neg, {value}), axes, like)});
+  });
 }
 
 TensorRef reduced(Kind kind, TensorRef value, uint32_t axis) {
@@ -246,11 +244,9 @@ TensorRef dense(TensorRef input, TensorRef weights, std::optional<TensorRef> bia
   if (!weights.isConstant() || (bias && !bias->isConstant())) return byMatmul();
   const TensorRef offsets =
       bias ? *bias : constantOf(graph, withShape(output, {output.shape[1]}), {0});
-  return graph.firstAccepted({[&] {
-                                return addWithFloatFallback(Kind::FullyConnected,
-                                                            {input, weights, offsets}, output);
-                              },
-                              byMatmul});
+  return graph.firstAccepted(
+      [&] { return addWithFloatFallback(Kind::FullyConnected, {input, weights, offsets}, output); },
+      byMatmul);
 }
 
 TensorRef scalar(TensorRef like, double number) {

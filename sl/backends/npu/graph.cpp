@@ -150,7 +150,7 @@ TensorRef LoweredGraph::sharedCopy(TensorRef value) {
 TensorRef LoweredGraph::copy(TensorRef value) {
   const auto asMaximum = [&] { return addNode(Kind::Max, {value, value}, value.tensor(), {}); };
   if (!types::kReal.contains(value.type()))
-    return firstAccepted({asMaximum, [&] { return gatheredWhole(value); }});
+    return firstAccepted(asMaximum, [&] { return gatheredWhole(value); });
   if (!isQuant8(value.type())) return asMaximum();
   const bool subtracts = driver_.traits().copiesQuantizedBySubtracting;
   Tensor neutral = value.tensor();
@@ -193,7 +193,7 @@ TensorRef LoweredGraph::add(Kind kind, const TensorRefs& inputs, const Tensor& o
       return addNode(kind, changed, output, parameters);
     };
     const TensorRef fresh = gatheredWhole(inputs[0], axis);
-    return firstAccepted({[&] { return on(fresh); }, [&] { return on(copy(fresh)); }});
+    return firstAccepted([&] { return on(fresh); }, [&] { return on(copy(fresh)); });
   };
   // The graph's inputs, indexes and conditions are seldom the cause, so they are copied later.
   return firstAccepted({direct, [&] { return onCopies(true); }, [&] { return onCopies(false); },

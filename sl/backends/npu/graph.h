@@ -126,6 +126,11 @@ class LoweredGraph {
   // refusal is forgotten and the next way is called instead. If all are refused, the status is the
   // reason for refusing the first, which says more to a user.
   TensorRef firstAccepted(std::initializer_list<std::function<TensorRef()>> ways);
+  // The same for two ways. Long lambdas read better as arguments than in a list.
+  TensorRef firstAccepted(const std::function<TensorRef()>& first,
+                          const std::function<TensorRef()>& second) {
+    return firstAccepted({std::cref(first), std::cref(second)});
+  }
 
   // Names the graph's outputs, and removes the nodes and inputs that they do not depend on. Each
   // must be written by a node of its own. Call it once, after the last node. It may still change

@@ -163,7 +163,7 @@ TensorRef reshaped(TensorRef value, const Shape& shape) {
     return reshape(graph.gatheredWhole(reshape(value, rows)), shape);
   };
   if (shape.rank() < 2) return reshape(value, shape);
-  return graph.firstAccepted({[&] { return reshape(value, shape); }, inTwoSteps});
+  return graph.firstAccepted([&] { return reshape(value, shape); }, inTwoSteps);
 }
 
 TensorRef transposed(TensorRef value, const Shape& permutation) {
@@ -173,8 +173,8 @@ TensorRef transposed(TensorRef value, const Shape& permutation) {
     return transposed({&graph, before->inputs[0]}, permuted(permutationOf(*before), permutation));
   Tensor output = withShape(value.tensor(), permuted(value.shape(), permutation));
   if (!value.isConstant()) {
-    return graph.firstAccepted({[&] { return transposeNode(value, permutation); },
-                                [&] { return transposedWithoutUnitAxes(value, permutation); }});
+    return graph.firstAccepted([&] { return transposeNode(value, permutation); },
+                               [&] { return transposedWithoutUnitAxes(value, permutation); });
   }
   // The axis of per-channel scales moves with the data.
   ChannelQuant channels = output.channels ? *output.channels : ChannelQuant();
@@ -242,14 +242,14 @@ TensorRef concatenated(const TensorRefs& parts, uint32_t axis) {
   LoweredGraph& graph = *parts[0].graph;
   const auto endToEnd = [&] { return reshaped(joinedEndToEnd(parts, axis), shape); };
   const auto otherwise = [&] {
-    if (shape.count(0, axis) > 1) return graph.firstAccepted({byRotating, endToEnd});
+    if (shape.count(0, axis) > 1) return graph.firstAccepted(byRotating, endToEnd);
     // Either of the two remaining axes may be too long for the driver.
     const uint32_t whole = shape.count(axis + 1, shape.rank());
     return graph.firstAccepted({[&] { return belowUnitAxes(whole); },
                                 [&] { return belowUnitAxes(std::min(whole, shape.last())); },
                                 byRotating, endToEnd});
   };
-  return graph.firstAccepted({[&] { return join(parts); }, otherwise});
+  return graph.firstAccepted([&] { return join(parts); }, otherwise);
 }
 
 TensorRef sliced(TensorRef value, uint32_t axis, uint32_t start, uint32_t size) {
@@ -265,8 +265,8 @@ TensorRef gatheredAt(TensorRef value, uint32_t axis, const Integers& indexes) {
   const auto isUneven = [&](int32_t a, int32_t b) { return b - a != step; };
   if (step <= 0 || std::adjacent_find(indexes.begin(), indexes.end(), isUneven) != indexes.end())
     return byGathering();
-  return graph.firstAccepted(
-      {[&] { return strided(value, axis, indexes[0], indexes.size(), step); }, byGathering});
+  return graph.firstAccepted([&] { return strided(value, axis, indexes[0], indexes.size(), step); },
+                             byGathering);
 }
 
 TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
@@ -291,9 +291,9 @@ TensorRef gathered(TensorRef whole, uint32_t wholeAxis, TensorRef indexes) {
       return reshaped(transposed(picked, {1, 0, 2}), result);
     };
     const auto otherwise = [&] {
-      return axis == 0 ? inAnyType() : graph.firstAccepted({alongFirstAxis, inAnyType});
+      return axis == 0 ? inAnyType() : graph.firstAccepted(alongFirstAxis, inAnyType);
     };
-    if (rows[2] == 1) return graph.firstAccepted({asGiven, otherwise});
+    if (rows[2] == 1) return graph.firstAccepted(asGiven, otherwise);
     // A driver may fail only on rows of some lengths. This gathers the first element of each row
     // apart from the rest, which is exact, as a detour through float16 is not.
     const auto bySplittingRows = [&] {

@@ -108,8 +108,8 @@ TensorRef converted(TensorRef value, const Tensor& like) {
     const TensorRef source{&graph, before->inputs[0]};
     if (haveSameType(source.tensor(), to)) return source;
     const auto inOneStep = [&] { return addWithUint8Fallback(Kind::Convert, {source}, to); };
-    return graph.firstAccepted(
-        {inOneStep, [&] { return addWithUint8Fallback(Kind::Convert, {value}, to); }});
+    return graph.firstAccepted(inOneStep,
+                               [&] { return addWithUint8Fallback(Kind::Convert, {value}, to); });
   }
   const auto direct = [&] {
     const bool isReal = kReal.contains(from.type) && kReal.contains(to.type);
@@ -124,18 +124,17 @@ TensorRef converted(TensorRef value, const Tensor& like) {
   const Tensor working = unquantized(graph.driver().traits().workingFloat, from.shape);
   // A driver that cannot cast to or from booleans can still compare and select.
   if (kBool.contains(to.type) && kFloat.contains(from.type))
-    return graph.firstAccepted(
-        {direct, [&] { return compared(Kind::Greater, value, scalar(value, 0.5)); }});
+    return graph.firstAccepted(direct,
+                               [&] { return compared(Kind::Greater, value, scalar(value, 0.5)); });
   if (kBool.contains(from.type) && kFloat.contains(to.type)) {
-    return graph.firstAccepted(
-        {direct, [&] {
-           return graph.add(Kind::Select,
-                            {value, constantOf(graph, to, {1}), constantOf(graph, to, {0})}, to);
-         }});
+    return graph.firstAccepted(direct, [&] {
+      return graph.add(Kind::Select,
+                       {value, constantOf(graph, to, {1}), constantOf(graph, to, {0})}, to);
+    });
   }
   // The last resort is to convert in two steps, through the working float type.
   if (from.type == working.type || to.type == working.type) return direct();
-  return graph.firstAccepted({direct, [&] { return converted(asFloat(value), to); }});
+  return graph.firstAccepted(direct, [&] { return converted(asFloat(value), to); });
 }
 
 TensorRef asFloat(TensorRef value) {
@@ -152,11 +151,11 @@ TensorRef asFloat(TensorRef value) {
 TensorRef copied(TensorRef value) {
   LoweredGraph& graph = *value.graph;
   const Tensor& tensor = value.tensor();
-  return graph.firstAccepted({[&] { return graph.copy(value); },
-                              [&] {
-                                return withSignChanged(
-                                    graph.copy(withSignChanged(value, asUnsigned(tensor))), tensor);
-                              }});
+  return graph.firstAccepted([&] { return graph.copy(value); },
+                             [&] {
+                               return withSignChanged(
+                                   graph.copy(withSignChanged(value, asUnsigned(tensor))), tensor);
+                             });
 }
 
 TensorRef addWithUint8Fallback(Kind kind, const TensorRefs& inputs, const Tensor& output,
@@ -172,7 +171,7 @@ TensorRef addWithUint8Fallback(Kind kind, const TensorRefs& inputs, const Tensor
       changed.push_back(withSignChanged(input, asUnsigned(input.tensor()), hasWeights));
     return withSignChanged(graph.add(kind, changed, asUnsigned(output), parameters), output);
   };
-  return graph.firstAccepted({direct, inUint8});
+  return graph.firstAccepted(direct, inUint8);
 }
 
 TensorRef addWithFloatFallback(Kind kind, const TensorRefs& inputs, const Tensor& output,
@@ -183,20 +182,18 @@ TensorRef addWithFloatFallback(Kind kind, const TensorRefs& inputs, const Tensor
   const OperandType working = graph.driver().traits().workingFloat;
   if (dataType == working || kInt32.contains(dataType) || groupOf(kind) == KindGroup::Logic)
     return direct();
-  return graph.firstAccepted(
-      {direct, [&] {
-         // Conditions and indexes keep their types, both among the inputs and as the output.
-         TensorRefs widened;
-         for (size_t position = 0; position < inputs.size(); ++position) {
-           const TensorRef input = inputs[position];
-           const bool keepsType = position < firstDataInput(kind) || isPlainInteger(input.tensor());
-           widened.push_back(keepsType ? input : asFloat(input));
-         }
-         const bool keepsOutput =
-             kInt32.contains(output.type) || groupOf(kind) == KindGroup::Comparison;
-         const Tensor result = keepsOutput ? output : unquantized(working, output.shape);
-         return converted(graph.add(kind, widened, result, parameters), output);
-       }});
+  return graph.firstAccepted(direct, [&] {
+    // Conditions and indexes keep their types, both among the inputs and as the output.
+    TensorRefs widened;
+    for (size_t position = 0; position < inputs.size(); ++position) {
+      const TensorRef input = inputs[position];
+      const bool keepsType = position < firstDataInput(kind) || isPlainInteger(input.tensor());
+      widened.push_back(keepsType ? input : asFloat(input));
+    }
+    const bool keepsOutput = kInt32.contains(output.type) || groupOf(kind) == KindGroup::Comparison;
+    const Tensor result = keepsOutput ? output : unquantized(working, output.shape);
+    return converted(graph.add(kind, widened, result, parameters), output);
+  });
 }
 
 }  // namespace nnsl::npu

@@ -61,8 +61,8 @@ template <Kind kKind, Kind kOnNumbers>
 Result<void> logic(const LoweringContext& context) {
   const TensorRef left = context.read(0), right = context.read(1);
   context.write(context.graph.firstAccepted(
-      {[&] { return elementwise(kKind, {left, right}); },
-       [&] { return elementwise(kOnNumbers, {asFloat(left), asFloat(right)}); }}));
+      [&] { return elementwise(kKind, {left, right}); },
+      [&] { return elementwise(kOnNumbers, {asFloat(left), asFloat(right)}); }));
   return {};
 }
 
@@ -75,6 +75,19 @@ Result<void> select(const LoweringContext& context) {
 
 Result<void> exp(const LoweringContext& context) {
   context.write(exponential(context.read(0)));
+  return {};
+}
+
+Result<void> logistic(const LoweringContext& context) {
+  const auto direct = [&] { return elementwise(Kind::Sigmoid, {context.read(0)}, context.out()); };
+  const auto composed = [&] {
+    // Above this, the result in float16 is 1.
+    constexpr float kSaturated = 9;
+    const TensorRef odds = exponential(clipped(asFloat(context.read(0)), -30, kSaturated));
+    return odds / (odds + 1);
+  };
+  context.write(context.needsSmallScores() ? context.graph.firstAccepted(composed, direct)
+                                           : direct());
   return {};
 }
 
@@ -98,11 +111,11 @@ Result<void> prelu(const LoweringContext& context) {
 Result<void> hardSwish(const LoweringContext& context) {
   const TensorRef input = context.read(0);
   context.write(context.graph.firstAccepted(
-      {[&] { return elementwise(Kind::HardSwish, {input}, context.out()); },
-       [&] {
-         const TensorRef x = asFloat(input);
-         return x * (clipped(x + 3, 0, 6) * (1.0 / 6));
-       }}));
+      [&] { return elementwise(Kind::HardSwish, {input}, context.out()); },
+      [&] {
+        const TensorRef x = asFloat(input);
+        return x * (clipped(x + 3, 0, 6) * (1.0 / 6));
+      }));
   return {};
 }
 
@@ -119,7 +132,7 @@ Lowerings arithmeticLowerings() {
       {Op::RSQRT, unary<Kind::Rsqrt>},
       {Op::SIN, unary<Kind::Sin>},
       {Op::SQRT, unary<Kind::Sqrt>},
-      {Op::LOGISTIC, unary<Kind::Sigmoid>},
+      {Op::LOGISTIC, logistic},
       {Op::TANH, unary<Kind::Tanh>},
       {Op::HARD_SWISH, hardSwish},
       {Op::RELU, clip<Activation::Relu>},

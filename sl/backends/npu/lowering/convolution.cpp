@@ -238,12 +238,11 @@ TensorRef simplified(ConvolutionNode conv, const Layout& layout) {
 }
 
 TensorRef convolved(const ConvolutionNode& conv, const Layout& layout) {
-  return conv.image.graph->firstAccepted({[&] {
-                                            return addWithUint8Fallback(
-                                                conv.kind, conv.driverInputs(), conv.output,
-                                                conv.parameters());
-                                          },
-                                          [&] { return simplified(conv, layout); }});
+  return conv.image.graph->firstAccepted(
+      [&] {
+        return addWithUint8Fallback(conv.kind, conv.driverInputs(), conv.output, conv.parameters());
+      },
+      [&] { return simplified(conv, layout); });
 }
 
 // Takes a padding with zeros before a convolution into its window, if that is then padded by at
@@ -349,12 +348,11 @@ Result<void> transposedConvolution(const LoweringContext& context) {
     return direct(centred.input, centred.weights);
   };
   const TensorRef result = context.graph.firstAccepted(
-      {[&] { return direct(image, filter); },
-       [&] {
-         return isOffCentre(filter.tensor())
-                    ? context.graph.firstAccepted({byCentring, bySpreading})
-                    : bySpreading();
-       }});
+      [&] { return direct(image, filter); },
+      [&] {
+        return isOffCentre(filter.tensor()) ? context.graph.firstAccepted(byCentring, bySpreading)
+                                            : bySpreading();
+      });
   context.write(layout.fromDriver(activated(result, conv.activation)));
   return {};
 }

@@ -103,8 +103,9 @@ Result<void> checkOperands(const Model& model, uint32_t operation, const Driver&
   return {};
 }
 
-Result<void> lower(const Operands& op, LoweredGraph& graph, std::map<uint32_t, TensorRef>& values) {
-  NNSL_TRY(loweringOf(op.type())->lower(LoweringContext(op, graph, values)));
+Result<void> lower(const Operands& op, LoweredGraph& graph, std::map<uint32_t, TensorRef>& values,
+                   bool isResult = false) {
+  NNSL_TRY(loweringOf(op.type())->lower(LoweringContext(op, graph, values, isResult)));
   return graph.status();
 }
 
@@ -112,26 +113,24 @@ Result<void> lower(const Operands& op, LoweredGraph& graph, std::map<uint32_t, T
 // a form that the driver refuses. It is then lowered again on copies of its inputs, which merge
 // with nothing.
 Result<void> lowerAmongOthers(const Operands& op, LoweredGraph& graph,
-                              std::map<uint32_t, TensorRef>& values) {
+                              std::map<uint32_t, TensorRef>& values, bool isResult) {
   Result<void> lowered;
   const auto asGiven = [&] {
-    lowered = lower(op, graph, values);
+    lowered = lower(op, graph, values, isResult);
     return TensorRef{};
   };
-  graph.firstAccepted({asGiven, [&] {
-                         std::map<uint32_t, TensorRef> originals;
-                         for (const uint32_t operand : op.operation().inputs) {
-                           const auto found = values.find(operand);
-                           if (found == values.end() || !graph.producer(found->second.id)) continue;
-                           if (kReal.contains(found->second.type()) &&
-                               originals.insert(*found).second)
-                             found->second = copied(found->second);
-                         }
-                         asGiven();
-                         for (const auto& [operand, original] : originals)
-                           values[operand] = original;
-                         return TensorRef{};
-                       }});
+  graph.firstAccepted(asGiven, [&] {
+    std::map<uint32_t, TensorRef> originals;
+    for (const uint32_t operand : op.operation().inputs) {
+      const auto found = values.find(operand);
+      if (found == values.end() || !graph.producer(found->second.id)) continue;
+      if (kReal.contains(found->second.type()) && originals.insert(*found).second)
+        found->second = copied(found->second);
+    }
+    asGiven();
+    for (const auto& [operand, original] : originals) values[operand] = original;
+    return TensorRef{};
+  });
   return graph.status().ok() ? lowered : graph.status();
 }
 
@@ -174,6 +173,11 @@ TensorRef LoweringContext::valueOf(uint32_t operand, const Tensor& tensor) const
   if (const auto found = values_.find(operand); found != values_.end()) return found->second;
   return values_[operand] =
              tensor.data ? graph.constant(asDriverTensor(tensor)) : addInput(graph, tensor, 0);
+}
+
+bool LoweringContext::needsSmallScores() const {
+  return isResult_ && kFloat.contains(out().type) &&
+         kFloat16.contains(graph.driver().traits().workingFloat);
 }
 
 void LoweringContext::write(TensorRef value, size_t position) const {
@@ -230,7 +234,10 @@ Result<void> lowerModel(const Model& model, LoweredGraph& graph) {
   for (const uint32_t operation : model.runOrder()) {
     graph.beginOperation(operation);
     auto lowered = checkOperands(model, operation, graph.driver());
-    if (lowered.ok()) lowered = lowerAmongOthers(model.operandsOf(operation), graph, values);
+    const uint32_t result = model.operations()[operation].outputs[0];
+    const bool isResult = model.draft().operands[result].lifetime == Lifetime::Output;
+    if (lowered.ok())
+      lowered = lowerAmongOthers(model.operandsOf(operation), graph, values, isResult);
     if (!lowered.ok()) return within(lowered.error(), describeOperation(model, operation));
   }
   return finish(graph, model.outputs(), values);

@@ -16,8 +16,9 @@ namespace nnsl::npu {
 // for each operand that has been lowered so far.
 class LoweringContext : public Operands {
  public:
-  LoweringContext(const Operands& op, LoweredGraph& graph, std::map<uint32_t, TensorRef>& values)
-      : Operands(op), graph(graph), values_(values) {}
+  LoweringContext(const Operands& op, LoweredGraph& graph, std::map<uint32_t, TensorRef>& values,
+                  bool isResult)
+      : Operands(op), graph(graph), values_(values), isResult_(isResult) {}
 
   // Returns the graph's tensor for one of the operation's inputs.
   TensorRef read(size_t position) const {
@@ -31,12 +32,19 @@ class LoweringContext : public Operands {
   // shape.
   void write(TensorRef value, size_t position = 0) const;
 
+  // Whether the output is floats that leave the graph, from a driver that computes in float16. Such
+  // scores are read as probabilities, so small ones must keep their digits. The HTP's own sigmoid
+  // and softmax are exact only to about 0.001, and give 0 for less.
+  bool needsSmallScores() const;
+
   LoweredGraph& graph;
 
  private:
   TensorRef valueOf(uint32_t operand, const Tensor& tensor) const;
 
   std::map<uint32_t, TensorRef>& values_;
+  // Whether the operation's first output is one of the model's.
+  bool isResult_;
 };
 
 // What an operation may leave unknown until an execution. If it does, that execution compiles it as

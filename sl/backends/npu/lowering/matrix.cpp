@@ -9,14 +9,14 @@ namespace {
 
 TensorRef quantizedDense(TensorRef input, TensorRef weights, TensorRef bias, const Tensor& output) {
   return input.graph->firstAccepted(
-      {[&] { return addWithUint8Fallback(Kind::FullyConnected, {input, weights, bias}, output); },
-       [&] {
-         const InputAndWeights factors = isOffCentre(weights.tensor())
-                                             ? withCentredWeights(input, 1, weights)
-                                             : InputAndWeights{input, weights};
-         return addWithFloatFallback(Kind::FullyConnected, {factors.input, factors.weights, bias},
-                                     output);
-       }});
+      [&] { return addWithUint8Fallback(Kind::FullyConnected, {input, weights, bias}, output); },
+      [&] {
+        const InputAndWeights factors = isOffCentre(weights.tensor())
+                                            ? withCentredWeights(input, 1, weights)
+                                            : InputAndWeights{input, weights};
+        return addWithFloatFallback(Kind::FullyConnected, {factors.input, factors.weights, bias},
+                                    output);
+      });
 }
 
 Result<void> fullyConnected(const LoweringContext& context) {
@@ -64,7 +64,7 @@ Result<void> batchMatmul(const LoweringContext& context) {
                                 output,
                                 MatmulParameters{/*transposeLeft=*/false, /*transposeRight=*/true});
   };
-  context.write(context.graph.firstAccepted({asGiven, asFullyConnected}));
+  context.write(context.graph.firstAccepted(asGiven, asFullyConnected));
   return {};
 }
 

@@ -27,18 +27,21 @@ Result<void> softmax(const LoweringContext& context) {
     context.write(asFloat(input) * 0.0f + 1.0f);
     return {};
   }
-  context.write(context.graph.firstAccepted(
-      {[&] {
-         return alongLastAxis(input, op.axis, [&](TensorRef lines) {
-           return addWithFloatFallback(Kind::Softmax, {lines},
-                                       withShape(context.out(), lines.shape()),
-                                       SoftmaxParameters{op.beta});
-         });
-       },
-       [&] {
-         const TensorRef powers = exponential(exponents(asFloat(input), op.axis, op.beta));
-         return powers / reduced(Kind::Sum, powers, op.axis);
-       }}));
+  const auto direct = [&] {
+    return alongLastAxis(input, op.axis, [&](TensorRef lines) {
+      return addWithFloatFallback(Kind::Softmax, {lines}, withShape(context.out(), lines.shape()),
+                                  SoftmaxParameters{op.beta});
+    });
+  };
+  const auto composed = [&] {
+    const TensorRef powers = exponential(exponents(asFloat(input), op.axis, op.beta));
+    return powers / reduced(Kind::Sum, powers, op.axis);
+  };
+  // The reciprocal of a larger sum would lose digits in float16.
+  constexpr uint32_t kMostClasses = 1 << 14;
+  context.write(context.needsSmallScores() && input.shape()[op.axis] <= kMostClasses
+                    ? context.graph.firstAccepted(composed, direct)
+                    : context.graph.firstAccepted(direct, composed));
   return {};
 }
 
@@ -53,24 +56,24 @@ Result<void> l2Normalization(const LoweringContext& context) {
   NNSL_ASSIGN(const uint32_t axis, decodeL2Normalization(context));
   const TensorRef input = context.read(0);
   context.write(context.graph.firstAccepted(
-      {[&] {
-         return alongLastAxis(input, axis, [&](TensorRef lines) {
-           // The HTP cannot finalize some 8-bit batches of a higher rank.
-           const Shape flat{uint32_t(lines.shape().count(0, lines.rank() - 1)),
-                            lines.shape().last()};
-           return reshaped(addWithFloatFallback(Kind::L2Normalize, {reshaped(lines, flat)},
-                                                withShape(context.out(), flat)),
-                           lines.shape());
-         });
-       },
-       [&] {
-         // Each vector is first divided by its largest magnitude, so that no square overflows.
-         const TensorRef x = asFloat(input);
-         const double shortest = types::kFloat16.contains(x.type()) ? 0x1p-14 : 1e-6;
-         const TensorRef y =
-             x / atLeast(reduced(Kind::ReduceMax, elementwise(Kind::Abs, {x}), axis), shortest);
-         return y * elementwise(Kind::Rsqrt, {atLeast(reduced(Kind::Sum, y * y, axis), 1)});
-       }}));
+      [&] {
+        return alongLastAxis(input, axis, [&](TensorRef lines) {
+          // The HTP cannot finalize some 8-bit batches of a higher rank.
+          const Shape flat{uint32_t(lines.shape().count(0, lines.rank() - 1)),
+                           lines.shape().last()};
+          return reshaped(addWithFloatFallback(Kind::L2Normalize, {reshaped(lines, flat)},
+                                               withShape(context.out(), flat)),
+                          lines.shape());
+        });
+      },
+      [&] {
+        // Each vector is first divided by its largest magnitude, so that no square overflows.
+        const TensorRef x = asFloat(input);
+        const double shortest = types::kFloat16.contains(x.type()) ? 0x1p-14 : 1e-6;
+        const TensorRef y =
+            x / atLeast(reduced(Kind::ReduceMax, elementwise(Kind::Abs, {x}), axis), shortest);
+        return y * elementwise(Kind::Rsqrt, {atLeast(reduced(Kind::Sum, y * y, axis), 1)});
+      }));
   return {};
 }
 

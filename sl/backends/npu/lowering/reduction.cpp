@@ -57,7 +57,7 @@ Result<void> argExtreme(const LoweringContext& context) {
   const auto direct = [&] { return search(kKind, input); };
   const auto byNegating = [&] { return search(Kind::ArgMax, elementwise(Kind::Neg, {input})); };
   const bool canNegate = kKind == Kind::ArgMin && types::kFloat.contains(input.type());
-  context.write(canNegate ? context.graph.firstAccepted({direct, byNegating}) : direct());
+  context.write(canNegate ? context.graph.firstAccepted(direct, byNegating) : direct());
   return {};
 }
 

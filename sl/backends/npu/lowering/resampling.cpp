@@ -37,32 +37,32 @@ TensorRef pooled(Kind kind, const Layout& layout, TensorRef image, const Pool& p
   if (window.y.size == 1 && window.x.size == 1 && image.shape() == shape) return image;
   const PoolParameters parameters{placementOf(window), window.y.size, window.x.size};
   return image.graph->firstAccepted(
-      {[&] {
-         return addWithFloatFallback(kind, {image}, withShape(image.tensor(), shape), parameters);
-       },
-       [&] {
-         if (kind == Kind::AveragePool) {
-           const TensorRef rows =
-               averageAlong(asFloat(image), layout.rows(), window.y, pool.output.height);
-           return averageAlong(rows, layout.rows() + 1, window.x, pool.output.width);
-         }
-         // A maximum is taken one axis at a time, over one gather for each tap. A tap in the
-         // padding reads the nearest cell instead, which is in the window anyway.
-         TensorRef result = image;
-         for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
-           const WindowAxis& along = axis == layout.rows() ? window.y : window.x;
-           const TensorRef source = result;
-           for (int32_t tap = 0; tap < along.size; ++tap) {
-             Integers cells;
-             for (uint32_t position = 0; position < shape[axis]; ++position)
-               cells.push_back(
-                   std::clamp<int64_t>(along.source(position, tap), 0, source.shape()[axis] - 1));
-             result = tap == 0 ? gatheredAt(source, axis, cells)
-                               : extreme(Kind::Max, result, gatheredAt(source, axis, cells));
-           }
-         }
-         return result;
-       }});
+      [&] {
+        return addWithFloatFallback(kind, {image}, withShape(image.tensor(), shape), parameters);
+      },
+      [&] {
+        if (kind == Kind::AveragePool) {
+          const TensorRef rows =
+              averageAlong(asFloat(image), layout.rows(), window.y, pool.output.height);
+          return averageAlong(rows, layout.rows() + 1, window.x, pool.output.width);
+        }
+        // A maximum is taken one axis at a time, over one gather for each tap. A tap in the
+        // padding reads the nearest cell instead, which is in the window anyway.
+        TensorRef result = image;
+        for (const uint32_t axis : {layout.rows(), layout.rows() + 1}) {
+          const WindowAxis& along = axis == layout.rows() ? window.y : window.x;
+          const TensorRef source = result;
+          for (int32_t tap = 0; tap < along.size; ++tap) {
+            Integers cells;
+            for (uint32_t position = 0; position < shape[axis]; ++position)
+              cells.push_back(
+                  std::clamp<int64_t>(along.source(position, tap), 0, source.shape()[axis] - 1));
+            result = tap == 0 ? gatheredAt(source, axis, cells)
+                              : extreme(Kind::Max, result, gatheredAt(source, axis, cells));
+          }
+        }
+        return result;
+      });
 }
 
 Result<void> pool(const LoweringContext& context) {
