@@ -107,6 +107,23 @@ def test_a_small_fault_cannot_hide_in_the_allowance_for_earlier_rounding(outcome
     assert outcome_on(amplifier(), change) is Outcome.WRONG
 
 
+@pytest.mark.parametrize(("steps", "outcome"), [(4, Outcome.RIGHT), (7, Outcome.WRONG)])
+def test_a_device_may_skip_the_last_rounding_across_a_copy_too(outcome_on, steps, outcome):
+    """Half a step of the sum is four steps of the product."""
+    model, type = Model(), TensorType.of("int8", [64], 0.1)
+    x = model.input(type)
+    copy = model.apply("RESHAPE", model.apply("ADD", x, x, 0, output=type), [8, 8])
+    product = model.apply(
+        "MUL", copy, model.constant([80], type.reshaped([1])), 0, output=copy.type
+    )
+    model.outputs = [copy, product]
+
+    def change(model, index, operand, values):
+        return shifted(values, steps if index == 2 else 0)
+
+    assert outcome_on(Graph(model, amplifier().inputs), change) is outcome
+
+
 def test_a_fault_that_shows_only_while_fused_is_found(outcome_on):
     def change(model, index, operand, values):
         return values if operand in model.outputs else shifted(values, 2)

@@ -410,6 +410,11 @@ def split_integers(model):
     return model.apply("RESHAPE", x, [2, 32])
 
 
+def normalized_column(model):
+    powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
+    return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
+
+
 def padded_output(model):
     x = model.input(of("uint8", [1, 1, 4, 2], 0.125, 100))
     padded = model.apply("PAD_V2", x, [[0, 0], [0, 1], [5, 1], [0, 0]], 169)
@@ -549,6 +554,25 @@ FAULTS = {
     "htp-int32-rows": split_integers,
     "htp-wide-exponential": chain("float16", [64], ("ABS",), ("NEG",), ("EXP",)),
     "vsi-padded-output": padded_output,
+    "htp-short-row": chain(
+        "float16",
+        [1, 1, 8, 1],
+        ("CONV_2D", np.float16([[[[1], [2], [3], [4], [5]]]]), np.float16([0]), SAME, 1, 1, 0),
+    ),
+    "htp-unflattened-layer": chain(
+        "float16",
+        [1, 2, 2, 1],
+        ("FULLY_CONNECTED", np.tri(4, dtype=np.float16), np.zeros(4, np.float16), 0),
+        ("RESHAPE", [1, 2, 2, 1]),
+    ),
+    "htp-biased-column": chain(
+        "float16",
+        [2, 4, 1],
+        ("RESHAPE", [2, 4]),
+        ("ADD", np.float16([1, 2, 3, 4]), 0),
+        ("RESHAPE", [2, 1, 4]),
+    ),
+    "htp-column-softmax": normalized_column,
 }
 
 
@@ -593,6 +617,13 @@ def late_variable_bias(model):
     return model.apply("ADD", y, offsets, 0, output=of("uint8", (), 0.25, 131))
 
 
+def scaled_logits(model):
+    x = model.input(of("uint8", [8], 0.05, 128))
+    factor = model.constant([60], of("uint8", [1], 0.005))
+    x = model.apply("MUL", x, factor, Activation.RELU, output=of("uint8", [8], 0.01))
+    return model.apply("SOFTMAX", x, 1.0, output=of("uint8", [8], 2**-8))
+
+
 # Further ways in which some of those faults show.
 OTHER_FORMS = [
     ("htp-shifted-pixels", joined_rows),
@@ -610,6 +641,7 @@ OTHER_FORMS = [
         chain("uint8", [1, 1, 2, 15], ("RESIZE_BILINEAR", 9, 4, True, False, True)),
     ),
     ("htp-late-bias", late_variable_bias),
+    ("htp-lost-clamping", scaled_logits),
     ("vsi-padded-rows", filtered_pixel),
     ("vsi-repeated-input", requantized_twice),
 ]

@@ -174,6 +174,8 @@ class Oracle:
             _Kernel(self._model, operation, self._given) for operation in self._model.operations
         ]
         values, results = dict(self._given), {}
+        # A copy of a rounded result counts as rounded too, since a device may read past the copy.
+        rounded: set[Operand] = set()
         for kernel in self._kernels:
             inputs = [np.asarray(values.get(each, each.value)) for each in kernel.inputs]
             if dice:
@@ -184,7 +186,9 @@ class Oracle:
             for operand, value in zip(kernel.operation.outputs, kernel.run(*inputs), strict=True):
                 results[operand] = value
                 values[operand] = shown.get(operand, value)
-                if dice and rounds(kernel.operation):
+                if rounds(kernel.operation) or not rounded.isdisjoint(kernel.inputs):
+                    rounded.add(operand)
+                if dice and operand in rounded and (operand in shown or rounds(kernel.operation)):
                     values[operand] = self._disturbed(dice, operand, values[operand])
         return {operand: results[operand] for operand in self._model.outputs}
 

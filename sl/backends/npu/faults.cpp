@@ -64,8 +64,12 @@ const Node* NodeInGraph::computedBy(size_t position) const {
   return before;
 }
 
+bool NodeInGraph::hasConstantOperand() const {
+  return node.inputs.size() == 2 && bool(in(0).data) != bool(in(1).data);
+}
+
 bool NodeInGraph::appliesConstantTo(std::initializer_list<Kind> kinds) const {
-  if (node.inputs.size() != 2 || bool(in(0).data) == bool(in(1).data)) return false;
+  if (!hasConstantOperand()) return false;
   const Node* before = computedBy(in(0).data ? 1 : 0);
   if (before && before->kind == Kind::Clip) before = NodeInGraph{graph, *before}.computedBy();
   return before && NodeInGraph{graph, *before}.is(kinds);

@@ -36,6 +36,8 @@ struct NodeInGraph {
   // Returns the nearest node before this one that computes, past those that only move the elements
   // of their first input or convert them between int8 and uint8. It is null if there is none.
   const Node* computedBy(size_t position = 0) const;
+  // Whether the node has two inputs, of which exactly one is a constant.
+  bool hasConstantOperand() const;
   // Whether one of the node's two inputs is a constant, and a node of one of these kinds computes
   // the other, with or without an activation.
   bool appliesConstantTo(std::initializer_list<Kind> kinds) const;

@@ -281,6 +281,7 @@ bool losesClamping(const NodeInGraph& at) {
   const NodeInGraph writer{at.graph, *before};
   if (at.is({Kind::Convert}) && kFloat.contains(at.out().type))
     return writer.is({Kind::Convert}) && writer.reads(kFloat);
+  if (at.is({Kind::Softmax})) return writer.is({Kind::Mul}) && writer.hasConstantOperand();
   if (!at.is({Kind::HardSwish})) return writer.is({Kind::Add}) && at.widensRange();
   return hasWeights(writer);
 }
@@ -534,6 +535,43 @@ bool isUnboundedExponential(const NodeInGraph& at) {
   return low < -80 || high > 80;
 }
 
+// The HTP cuts a row into 8 pieces, and gives each the pixels of only its two neighbours.
+bool padsShortRow(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.reads(kFloat) || at.out().shape[1] > 1) return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  const int32_t width = at.in().shape[2];
+  return width % 8 == 0 && std::max(window.padLeft, window.padRight) > width / 8;
+}
+
+// The HTP drops the two reshapes if the outer axes before and after them are equal, although the
+// layer's rows are not those of its input. That is the bottleneck of many autoencoders.
+bool unflattensFullyConnected(const NodeInGraph& at) {
+  if (!at.is({Kind::Reshape}) || !at.reads(kFloat)) return false;
+  const npu::Node* before = at.producerPast({Kind::Convert});
+  if (!before || before->kind != Kind::FullyConnected) return false;
+  const NodeInGraph layer{at.graph, *before};
+  const Tensor& source = at.graph.tensor(layer.sourcePast({Kind::Convert, Kind::Reshape}));
+  return source.shape.last() != layer.in().shape.last() &&
+         at.out().shape.last() != at.in().shape.last();
+}
+
+// As an image, a matrix is one row of pixels. This reshape makes a column of them.
+bool turnsBiasedRowIntoColumn(const NodeInGraph& at) {
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  if (!at.is({Kind::Reshape}) || from.rank() < 2 || to.rank() < 3) return false;
+  const uint32_t pixels = from[from.rank() - 2];
+  if (pixels == 1 || to[to.rank() - 3] != pixels || to[to.rank() - 2] != 1) return false;
+  const npu::Node* before = at.producerPast({Kind::Convert});
+  return before && before->kind == Kind::Add && NodeInGraph{at.graph, *before}.hasConstantOperand();
+}
+
+// The HTP takes an exponential over its own sum for a softmax along the last axis, if that sum is
+// a single number.
+bool normalizesColumn(const NodeInGraph& at) {
+  return at.is({Kind::Div}) && at.in(1).count() == 1 && at.in().count() > at.in().shape.last() &&
+         at.comesFrom(Kind::Exp);
+}
+
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
 
 // clang-format off
@@ -584,7 +622,7 @@ constexpr npu::Fault kFaults[]{
    "the HTP cannot finalize an 8-bit maximum or minimum with most constants",
    isExtremeWithFullConstant},
   {"htp-lost-clamping", kEverywhere,
-   "the HTP does not clamp an 8-bit result that it merges with a conversion or a hard swish",
+   "the HTP does not clamp an 8-bit result that it merges with some of the nodes after it",
    losesClamping},
   {"htp-narrow-average", kEverywhere,
    "the HTP's float average pool is wrong on a tall and narrow image",
@@ -703,6 +741,18 @@ constexpr npu::Fault kFaults[]{
   {"htp-wide-exponential", kEverywhere,
    "the HTP's exponential is wrong below -88 and above 88",
    isUnboundedExponential},
+  {"htp-short-row", kEverywhere,
+   "the HTP's float convolution of one row is wrong if it is padded by over an eighth of that",
+   padsShortRow},
+  {"htp-unflattened-layer", kEverywhere,
+   "the HTP's float fully connected layer is wrong or fails between a flattening and its reverse",
+   unflattensFullyConnected},
+  {"htp-biased-column", kEverywhere,
+   "the HTP's sum with a constant is wrong if a reshape turns its one row into a column",
+   turnsBiasedRowIntoColumn},
+  {"htp-column-softmax", kEverywhere,
+   "the HTP takes a softmax of one column, written with an exponential, for one along the rows",
+   normalizesColumn},
 };
 // clang-format on
 
