@@ -410,6 +410,13 @@ def split_integers(model):
     return model.apply("RESHAPE", x, [2, 32])
 
 
+def batch_norm(model):
+    x = model.input(of("uint8", [4, 8], 2**-5, 128))
+    factors, offsets = (ramp(model, of("uint8", [8], scale)) for scale in (0.125, 0.25))
+    y = model.apply("MUL", x, factors, 0, output=of("uint8", [4, 8], 2**-7, 128))
+    return model.apply("ADD", y, offsets, 0, output=of("uint8", [4, 8], 2**-4, 128))
+
+
 def normalized_column(model):
     powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
     return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
@@ -573,6 +580,7 @@ FAULTS = {
         ("RESHAPE", [2, 1, 4]),
     ),
     "htp-column-softmax": normalized_column,
+    "htp-batch-norm": batch_norm,
 }
 
 
@@ -642,6 +650,15 @@ OTHER_FORMS = [
     ),
     ("htp-late-bias", late_variable_bias),
     ("htp-lost-clamping", scaled_logits),
+    (
+        "htp-unflattened-layer",
+        chain(
+            "float16",
+            [2, 1, 1, 2],
+            ("FULLY_CONNECTED", np.tri(2, dtype=np.float16), np.ones(2, np.float16), 0),
+            ("RESHAPE", [4]),
+        ),
+    ),
     ("vsi-padded-rows", filtered_pixel),
     ("vsi-repeated-input", requantized_twice),
 ]

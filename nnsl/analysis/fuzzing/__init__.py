@@ -1,8 +1,9 @@
 """Finding a device's faults with random graphs, which are judged against nnsl-ref.
 
-`generator` makes a graph from a seed, with `rules` for single operations and `networks` for the
-blocks of real models. `windows` cuts one out of a user's model instead. `examiner` runs a graph and
-asks `oracle` whether rounding explains its error. `findings` shrinks and merges the failures.
+`generator` makes a graph from a seed, with `rules` for single operations, `idioms` for functions
+made of several, and `networks` for the blocks of real models. `windows` cuts one out of a user's
+model instead. `examiner` runs a graph and asks `oracle` whether rounding explains its error.
+`findings` shrinks and merges the failures.
 """
 
 from nnsl.analysis.fuzzing.campaign import Report, fuzz

@@ -1,4 +1,4 @@
-"""Random graphs from seeds: small ones over all operations, and ones shaped like networks."""
+"""Random graphs from seeds: small ones over all operations, idioms, and parts of networks."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from nnsl.analysis.fuzzing.builder import Builder, UnsuitableError, require
 from nnsl.analysis.fuzzing.dice import Dice
 from nnsl.analysis.fuzzing.graph import Graph
+from nnsl.analysis.fuzzing.idioms import IDIOMS
 from nnsl.analysis.fuzzing.networks import BLOCKS
 from nnsl.analysis.fuzzing.rules import RULES
 from nnsl.analysis.fuzzing.rules.rule import REALS, Rule
@@ -18,7 +19,7 @@ from nnsl.errors import InputError
 DTYPES = {"uint8": 6, "int8": 6, "float16": 3, "float32": 3, "int32": 1, "bool": 0.5}
 # The most elements that a graph's tensors have, and how often each limit is chosen.
 _MAX_ELEMENTS = {512: 8, 4096: 10, 16384: 2, 65536: 0.2}
-_NETWORK_SHARE, _RELAXED_SHARE = 0.25, 0.8
+_NETWORK_SHARE, _IDIOM_SHARE, _RELAXED_SHARE = 0.25, 0.15, 0.8
 _MAX_TRIES = 2000
 
 
@@ -47,8 +48,10 @@ class Generator:
     def graph(self, seed: int) -> Graph:
         """Return the graph of a seed."""
         dice = Dice(seed)
-        may_be_network = not self.operations and self._dtypes_among(REALS)
-        grow = self._network if may_be_network and dice.chance(_NETWORK_SHARE) else self._small
+        grow = self._small
+        if not self.operations and self._dtypes_among(REALS):
+            shares = {self._network: _NETWORK_SHARE, self._idioms: _IDIOM_SHARE}
+            grow = dice.weighted({**shares, self._small: 1 - sum(shares.values())})
         rule = RULES[dice.weighted(self._wanted_rules())]
         for _ in range(_MAX_TRIES):
             builder = Builder(dice, dice.weighted(_MAX_ELEMENTS), dice.chance(_RELAXED_SHARE))
@@ -76,6 +79,17 @@ class Generator:
         x = wanted.draw(builder, wanted.name, x)
         for _ in range(dice.pick(0, 1, 1, 2, 3)):
             x = _extended(builder, x)
+
+    def _idioms(self, builder: Builder, _: Rule) -> None:
+        """Add up to three idioms, now and then with any other operation before or after one."""
+        dice = builder.dice
+        shape = _shape(dice, dice.pick(2, 3, 3, 4, 4), builder.max_elements)
+        x = builder.input(dice.weighted(self._dtypes_among(REALS)), shape)
+        for _turn in range(dice.pick(1, 1, 2, 3)):
+            other = _extended(builder, x) if dice.chance(0.3) else x
+            x = dice.weighted(IDIOMS)(builder, other if RULES["MEAN"].suits(other) else x)
+        if dice.chance(0.3):
+            _extended(builder, x)
 
     def _network(self, builder: Builder, _: Rule) -> None:
         """Add up to four blocks, now and then with any other operation between them."""

@@ -6,7 +6,7 @@ Each block takes an image in NHWC, and returns another.
 from collections.abc import Callable
 
 from nnsl.analysis.fuzzing.builder import Builder, require
-from nnsl.analysis.fuzzing.rules import RULES
+from nnsl.analysis.fuzzing.rules import drawn
 from nnsl.analysis.fuzzing.rules.elementwise import arithmetic
 from nnsl.analysis.fuzzing.rules.layers import Window, convolve, deconvolve, dense, pool
 from nnsl.analysis.fuzzing.rules.rule import any_activation
@@ -23,11 +23,6 @@ _MOVES |= dict.fromkeys(("SPLIT", "PAD", "MIRROR_PAD", "TILE", "REVERSE", "CHANN
 _MOVES |= dict.fromkeys(("SPACE_TO_DEPTH", "DEPTH_TO_SPACE", "SPACE_TO_BATCH_ND"), 1)
 
 
-def _drawn(builder: Builder, name: str, x: Operand) -> Operand:
-    require(RULES[name].suits(x))
-    return RULES[name].draw(builder, name, x)
-
-
 def _channels(builder: Builder) -> int:
     return builder.dice.pick(3, 4, 8, 8, 12, 16, 16, 24, 32, 32, 64)
 
@@ -40,8 +35,8 @@ def _activated(builder: Builder, x: Operand) -> Operand:
     """Add an activation that is an operation of its own, or the two that make a SiLU."""
     name = builder.dice.pick("SILU", "SILU", "HARD_SWISH", "RELU", "RELU6", "PRELU", "TANH")
     if name != "SILU":
-        return _drawn(builder, name, x)
-    return arithmetic(builder, "MUL", x, _drawn(builder, "LOGISTIC", x), 0)
+        return drawn(builder, name, x)
+    return arithmetic(builder, "MUL", x, drawn(builder, "LOGISTIC", x), 0)
 
 
 def _layer(builder: Builder, x: Operand, name: str = "CONV_2D", outputs: int = 0) -> Operand:
@@ -90,7 +85,7 @@ def _squeeze_and_excite(builder: Builder, x: Operand) -> Operand:
     """EfficientNet: scale each channel by a function of all channels' means."""
     means = builder.calibrated("MEAN", x, [1, 2], 1)
     hidden = _pointwise(builder, means, builder.dice.pick(4, 8), Activation.RELU)
-    gates = _drawn(builder, "LOGISTIC", _pointwise(builder, hidden, x.type.shape[3]))
+    gates = drawn(builder, "LOGISTIC", _pointwise(builder, hidden, x.type.shape[3]))
     return arithmetic(builder, "MUL", x, gates, 0)
 
 
@@ -151,7 +146,7 @@ def _attention(builder: Builder, x: Operand) -> Operand:
         return builder.apply("TRANSPOSE", split, [0, 2, 1, 3])
 
     scores = builder.calibrated("BATCH_MATMUL", projected(), projected(), False, True)
-    weights = _drawn(builder, "SOFTMAX", scores)
+    weights = drawn(builder, "SOFTMAX", scores)
     mixed = builder.calibrated("BATCH_MATMUL", weights, projected(), False, False)
     mixed = builder.apply("TRANSPOSE", mixed, [0, 2, 1, 3])
     return builder.apply("RESHAPE", mixed, [*x.type.shape[:3], heads * depth])
@@ -160,7 +155,7 @@ def _attention(builder: Builder, x: Operand) -> Operand:
 def _channels_first(builder: Builder, x: Operand) -> Operand:
     """A model from PyTorch: an operation in NCHW between two transposes."""
     x = builder.apply("TRANSPOSE", x, [0, 3, 1, 2])
-    x = _drawn(builder, builder.dice.pick("ADD", "MUL", "PAD", "RELU6", "SLICE", "LOGISTIC"), x)
+    x = drawn(builder, builder.dice.pick("ADD", "MUL", "PAD", "RELU6", "SLICE", "LOGISTIC"), x)
     return builder.apply("TRANSPOSE", x, [0, 2, 3, 1])
 
 
@@ -173,7 +168,7 @@ def _moved(builder: Builder, x: Operand) -> Operand:
         other = dice.pick(x, _pointwise(builder, x, channels))
         return _joined(builder, dice.shuffled([x, other]), dice.pick(0, 1, 1, 2, 2, 3))
     if name != "RESHAPE":
-        return _drawn(builder, name, x)
+        return drawn(builder, name, x)
     pixels = batches * height * width
     images = dice.pick(1, batches, dice.divisor(batches * height))
     rows = dice.pick(1, pixels // images, dice.divisor(pixels // images))
@@ -187,12 +182,12 @@ def _moved_between_layers(builder: Builder, x: Operand) -> Operand:
     middle of a tile.
     """
     dice = builder.dice
-    x = _drawn(builder, dice.weighted(_WINDOWS), x)
+    x = drawn(builder, dice.weighted(_WINDOWS), x)
     for _ in range(dice.pick(1, 1, 1, 2)):
         x = _moved(builder, x)
     if dice.chance(0.25):
-        x = _drawn(builder, dice.pick("RELU", "ADD", "MUL", "LOGISTIC"), x)
-    x = _drawn(builder, dice.weighted(_WINDOWS), x)
+        x = drawn(builder, dice.pick("RELU", "ADD", "MUL", "LOGISTIC"), x)
+    x = drawn(builder, dice.weighted(_WINDOWS), x)
     require(len(x.type.shape) == 4)
     return x
 
@@ -204,7 +199,7 @@ def _classifier_head(builder: Builder, x: Operand) -> Operand:
     else:
         whole = Window((x.type.shape[1], x.type.shape[2]), padding=_VALID)
         pooled = pool(builder, "AVERAGE_POOL_2D", x, whole)
-    _drawn(builder, "SOFTMAX", dense(builder, pooled, x.type.shape[3], builder.dice.size(), 0))
+    drawn(builder, "SOFTMAX", dense(builder, pooled, x.type.shape[3], builder.dice.size(), 0))
     return x
 
 
@@ -219,10 +214,10 @@ def _detection_head(builder: Builder, x: Operand) -> Operand:
     columns = builder.apply("TRANSPOSE", _joined(builder, rows, 1), [0, 2, 1])
     count = columns.type.shape[2]
     boxes = builder.apply("SLICE", columns, [0, 0, 0], [batches, 4, count])
-    _drawn(builder, "LOGISTIC", builder.apply("SLICE", columns, [0, 4, 0], [batches, -1, count]))
+    drawn(builder, "LOGISTIC", builder.apply("SLICE", columns, [0, 4, 0], [batches, -1, count]))
     boxes = builder.apply("RESHAPE", boxes, [batches, 2, 2, count])
     boxes = builder.apply("TRANSPOSE", boxes, dice.pick([0, 1, 3, 2], [0, 3, 1, 2]))
-    _drawn(builder, dice.pick("SOFTMAX", "MUL", "STRIDED_SLICE", "SUB"), boxes)
+    drawn(builder, dice.pick("SOFTMAX", "MUL", "STRIDED_SLICE", "SUB"), boxes)
     return x
 
 

@@ -489,7 +489,8 @@ bool foldsPaddedRow(const NodeInGraph& at) {
   if (!at.is({Kind::Reshape}) || shape.rank() < 3 || shape.count(0, shape.rank() - 2) == 1)
     return false;
   return at.readsElementsOf([](const NodeInGraph& before) {
-    return before.is({Kind::Convolution}) && before.isPaddedWindow() && before.out().shape[1] == 1;
+    if (!before.is({Kind::Convolution}) || !before.isPaddedWindow()) return false;
+    return before.out().shape[1] == 1 && before.out().shape[2] > 1;
   });
 }
 
@@ -543,16 +544,16 @@ bool padsShortRow(const NodeInGraph& at) {
   return width % 8 == 0 && std::max(window.padLeft, window.padRight) > width / 8;
 }
 
-// The HTP drops the two reshapes if the outer axes before and after them are equal, although the
-// layer's rows are not those of its input. That is the bottleneck of many autoencoders.
+// The HTP drops the reshapes around a layer where that is wrong: if they restore an image's height
+// and width, as in the bottleneck of an autoencoder, and in many ways if the input is a batch.
 bool unflattensFullyConnected(const NodeInGraph& at) {
   if (!at.is({Kind::Reshape}) || !at.reads(kFloat)) return false;
   const npu::Node* before = at.producerPast({Kind::Convert});
   if (!before || before->kind != Kind::FullyConnected) return false;
   const NodeInGraph layer{at.graph, *before};
-  const Tensor& source = at.graph.tensor(layer.sourcePast({Kind::Convert, Kind::Reshape}));
-  return source.shape.last() != layer.in().shape.last() &&
-         at.out().shape.last() != at.in().shape.last();
+  const Shape& source = at.graph.tensor(layer.sourcePast({Kind::Convert, Kind::Reshape})).shape;
+  if (source.rank() > 3 && source.count(0, source.rank() - 3) > 1) return true;
+  return source.last() != layer.in().shape.last() && at.out().shape.last() != at.in().shape.last();
 }
 
 // As an image, a matrix is one row of pixels. This reshape makes a column of them.
@@ -570,6 +571,12 @@ bool turnsBiasedRowIntoColumn(const NodeInGraph& at) {
 bool normalizesColumn(const NodeInGraph& at) {
   return at.is({Kind::Div}) && at.in(1).count() == 1 && at.in().count() > at.in().shape.last() &&
          at.comesFrom(Kind::Exp);
+}
+
+// The HTP merges a factor and an offset into one batch norm, so the first result is not clamped.
+bool scalesAndShifts(const NodeInGraph& at) {
+  if (!at.is({Kind::Add, Kind::Mul}) || !at.reads(kQuant8)) return false;
+  return at.appliesConstantTo({at.is({Kind::Add}) ? Kind::Mul : Kind::Add});
 }
 
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
@@ -745,7 +752,7 @@ constexpr npu::Fault kFaults[]{
    "the HTP's float convolution of one row is wrong if it is padded by over an eighth of that",
    padsShortRow},
   {"htp-unflattened-layer", kEverywhere,
-   "the HTP's float fully connected layer is wrong or fails between a flattening and its reverse",
+   "the HTP's float fully connected layer is wrong or fails between some pairs of reshapes",
    unflattensFullyConnected},
   {"htp-biased-column", kEverywhere,
    "the HTP's sum with a constant is wrong if a reshape turns its one row into a column",
@@ -753,6 +760,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-column-softmax", kEverywhere,
    "the HTP takes a softmax of one column, written with an exponential, for one along the rows",
    normalizesColumn},
+  {"htp-batch-norm", kEverywhere,
+   "the HTP merges an 8-bit product and a sum with constants, and does not clamp the first",
+   scalesAndShifts},
 };
 // clang-format on
 
