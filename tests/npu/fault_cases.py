@@ -417,6 +417,13 @@ def batch_norm(model):
     return model.apply("ADD", y, offsets, 0, output=of("uint8", [4, 8], 2**-4, 128))
 
 
+def hard_sigmoid_of_row(model):
+    x = convolved(model, model.input(of("uint8", [1, 1, 16, 8], 0.05, 124)), 1, SAME, 1, 1, 0)
+    three, sixth = (model.constant([255], of("uint8", [1], each / 255)) for each in (3, 1 / 6))
+    x = model.apply("ADD", x, three, Activation.RELU6, output=x.type)
+    return model.apply("MUL", x, sixth, 0, output=of("uint8", x.type.shape, 2**-8))
+
+
 def normalized_column(model):
     powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
     return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
@@ -581,6 +588,7 @@ FAULTS = {
     ),
     "htp-column-softmax": normalized_column,
     "htp-batch-norm": batch_norm,
+    "htp-scalar-on-row": hard_sigmoid_of_row,
 }
 
 
@@ -650,6 +658,7 @@ OTHER_FORMS = [
     ),
     ("htp-late-bias", late_variable_bias),
     ("htp-lost-clamping", scaled_logits),
+    ("htp-column-pool", chain("uint8", [1, 1, 8, 8], ("MAX_POOL_2D", VALID, 6, 1, 3, 1, 0))),
     (
         "htp-unflattened-layer",
         chain(

@@ -43,6 +43,16 @@ TensorRefs withoutBroadcasting(TensorRefs inputs, const Shape& shape) {
   return inputs;
 }
 
+// Repeats a constant of one element for each of the output's channels.
+TensorRefs withoutScalars(TensorRefs inputs, const Shape& shape) {
+  for (TensorRef& input : inputs) {
+    if (!input.isConstant() || input.tensor().count() > 1) continue;
+    const Shape channels = withDimension(input.shape(), input.rank() - 1, shape.last());
+    input = constantOf(*input.graph, withShape(input.tensor(), channels), realValues(input));
+  }
+  return inputs;
+}
+
 // Drivers merge a tensor's product with its own sigmoid into a swish, and VeriSilicon's then gives
 // the sigmoid's other readers nothing. So such a product gets a sigmoid of its own. If the first
 // one has no other reader, it disappears.
@@ -110,9 +120,15 @@ TensorRef elementwise(Kind kind, const TensorRefs& inputs, const Tensor& like,
     const auto add = [&](const TensorRefs& operands) {
       return addWithFloatFallback(kind, operands, output, parameters);
     };
-    return ready[0].graph->firstAccepted(
-        [&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); },
-        [&] { return add(withoutBroadcasting(ready, output.shape)); });
+    const auto asGiven = [&] { return add(kind == Kind::Mul ? withOwnSigmoid(ready) : ready); };
+    const auto repeated = [&] { return add(withoutBroadcasting(ready, output.shape)); };
+    LoweredGraph& graph = *ready[0].graph;
+    if (kind != Kind::Add || !isQuant8(output.type)) return graph.firstAccepted(asGiven, repeated);
+    // A sum that a driver refuses for its scalar stays in 8 bits in this way.
+    return graph.firstAccepted(
+        {[&] { return addWithUint8Fallback(kind, ready, output); },
+         [&] { return addWithUint8Fallback(kind, withoutScalars(ready, output.shape), output); },
+         asGiven, repeated});
   };
   return withoutTransposes(inputs, withShape(like, shape), work);
 }

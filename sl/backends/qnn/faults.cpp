@@ -183,6 +183,9 @@ bool isUncommonStridedMaximum(const NodeInGraph& at) {
   if (!at.is({Kind::MaxPool})) return false;
   const auto& pool = at.node.get<npu::PoolParameters>();
   if (!pool.window.isStrided()) return false;
+  // The HTP takes this for the maximum of the whole row, although the window ends before that.
+  if (pool.height == 1 && at.out().shape[2] == 1 && uint32_t(pool.width) < at.in().shape[2])
+    return true;
   if (!at.reads(kFloat)) return pool.width == 1 && pool.height == 1;
   if ((pool.width == 2 && pool.window.padLeft > 0) || (pool.height == 2 && pool.window.padTop > 0))
     return true;
@@ -573,10 +576,20 @@ bool normalizesColumn(const NodeInGraph& at) {
          at.comesFrom(Kind::Exp);
 }
 
-// The HTP merges a factor and an offset into one batch norm, so the first result is not clamped.
+// The HTP merges a factor and an offset into one batch norm, so the product is not clamped.
 bool scalesAndShifts(const NodeInGraph& at) {
-  if (!at.is({Kind::Add, Kind::Mul}) || !at.reads(kQuant8)) return false;
-  return at.appliesConstantTo({at.is({Kind::Add}) ? Kind::Mul : Kind::Add});
+  return at.is({Kind::Add}) && at.reads(kQuant8) && at.appliesConstantTo({Kind::Mul});
+}
+
+// It goes wrong if a product follows, even after a copy. That is how a hard sigmoid is written.
+bool addsScalarToRow(const NodeInGraph& at) {
+  const Shape& shape = at.out().shape;
+  const uint32_t rank = shape.rank();
+  if (!at.is({Kind::Add}) || !at.reads(kQuant8) || !at.hasConstantOperand() || rank < 2)
+    return false;
+  const bool isOneRow = rank == 2 || shape[rank - 3] == 1;
+  return at.in(at.in(0).data ? 0 : 1).count() == 1 && isOneRow && shape[rank - 2] % 8 == 0 &&
+         shape.last() > 1;
 }
 
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
@@ -608,7 +621,7 @@ constexpr npu::Fault kFaults[]{
    "the HTP miscounts or crashes on most padded average pools",
    isUncommonPaddedAverage},
   {"htp-column-pool", kEverywhere,
-   "the HTP's strided max pool is wrong or crashes if its window is one column wide, or large",
+   "the HTP's strided max pool is wrong or crashes if its window is thin, or large",
    isUncommonStridedMaximum},
   {"htp-short-rows", kEverywhere,
    "the HTP gathers many rows of 8, 16 or 32 bytes wrongly",
@@ -761,8 +774,11 @@ constexpr npu::Fault kFaults[]{
    "the HTP takes a softmax of one column, written with an exponential, for one along the rows",
    normalizesColumn},
   {"htp-batch-norm", kEverywhere,
-   "the HTP merges an 8-bit product and a sum with constants, and does not clamp the first",
+   "the HTP does not clamp an 8-bit product with a constant if it adds a constant to that",
    scalesAndShifts},
+  {"htp-scalar-on-row", kEverywhere,
+   "the HTP's 8-bit sum of one row and a scalar can be wrong in all channels but the first",
+   addsScalarToRow},
 };
 // clang-format on
 
