@@ -9,6 +9,7 @@ from nnsl import Activation, OperandType, Padding, TensorType
 
 of = TensorType.of
 SAME, VALID = Padding.SAME, Padding.VALID
+PER_IMAGE = np.float32([2, 5]).reshape(2, 1, 1, 1)
 
 
 def ramp(model, type):
@@ -424,6 +425,24 @@ def hard_sigmoid_of_row(model):
     return model.apply("MUL", x, sixth, 0, output=of("uint8", x.type.shape, 2**-8))
 
 
+def activated_rows(model):
+    x = convolved(model, model.input(of("uint8", [1, 1, 16, 4], 0.04, 74)), 1, SAME, 1, 1, 0)
+    x = model.apply("RELU", model.apply("RESHAPE", x, [1, 16, 8]))
+    return [model.apply("MEAN", x, [2], 1), x]
+
+
+def far_dilation(model):
+    code = OperandType.TENSOR_QUANT8_SYMM_PER_CHANNEL
+    weights = ramp(model, TensorType(code, (2, 1, 3, 2), channel_scales=(2**-5,) * 2))
+    x = model.input(of("uint8", [1, 1, 32, 2], 0.125, 131))
+    return model.apply("CONV_2D", x, weights, np.int32([24, 0]), SAME, 1, 1, 0, False, 8, 1)
+
+
+def transposed_tile(model):
+    x = model.apply("TANH", model.input(of("uint8", [64, 32], 2**-7, 128)))
+    return model.apply("TANH", model.apply("TRANSPOSE", x, [1, 0]))
+
+
 def normalized_column(model):
     powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
     return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
@@ -588,6 +607,12 @@ FAULTS = {
     ),
     "htp-column-softmax": normalized_column,
     "htp-batch-norm": batch_norm,
+    "htp-one-tile": transposed_tile,
+    "vsi-batch-norm": chain(
+        "float32", [2, 1, 1, 1], *((name, PER_IMAGE, 0) for name in ("MUL", "ADD"))
+    ),
+    "vsi-reshaped-activation": activated_rows,
+    "vsi-far-dilation": far_dilation,
     "htp-scalar-on-row": hard_sigmoid_of_row,
 }
 
@@ -633,6 +658,23 @@ def late_variable_bias(model):
     return model.apply("ADD", y, offsets, 0, output=of("uint8", (), 0.25, 131))
 
 
+def filtered_waveform(model):
+    model.relaxed = True
+    x, weights = model.input(of("float32", [1, 1, 20, 1])), ramp(model, of("float32", [1, 1, 9, 1]))
+    return model.apply("CONV_2D", x, weights, np.float32([1]), SAME, 1, 1, 0)
+
+
+def causal_column(model):
+    x, weights = model.input(of("float16", [1, 9, 1, 2])), ramp(model, of("float16", [1, 5, 1, 2]))
+    return model.apply("DEPTHWISE_CONV_2D", x, weights, np.float16([0, 0]), 0, 0, 4, 0, 1, 1, 1, 0)
+
+
+def offset_columns(model):
+    x, weights = model.input(of("float16", [1, 1, 1, 4])), ramp(model, of("float16", [4, 1, 1, 1]))
+    x = model.apply("CONV_2D", x, weights, np.zeros(4, np.float16), SAME, 1, 1, 0, True)
+    return model.apply("ADD", x, np.float16([0, 50, 100, 150]), 0)
+
+
 def scaled_logits(model):
     x = model.input(of("uint8", [8], 0.05, 128))
     factor = model.constant([60], of("uint8", [1], 0.005))
@@ -658,6 +700,7 @@ OTHER_FORMS = [
     ),
     ("htp-late-bias", late_variable_bias),
     ("htp-lost-clamping", scaled_logits),
+    ("htp-strided-float32", filtered_waveform),
     ("htp-column-pool", chain("uint8", [1, 1, 8, 8], ("MAX_POOL_2D", VALID, 6, 1, 3, 1, 0))),
     (
         "htp-unflattened-layer",
@@ -669,6 +712,8 @@ OTHER_FORMS = [
         ),
     ),
     ("vsi-padded-rows", filtered_pixel),
+    ("vsi-padded-rows", causal_column),
+    ("vsi-late-bias", offset_columns),
     ("vsi-repeated-input", requantized_twice),
 ]
 

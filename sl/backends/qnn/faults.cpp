@@ -353,13 +353,14 @@ bool reshapesNarrowTranspose(const NodeInGraph& at) {
   return shape.rank() == 4 && std::count(shape.begin() + 1, shape.end(), 1u) > 0;
 }
 
-// The HTP rearranges an image of few channels for a strided convolution, and can do so in the same
-// step in which it narrows float32.
-bool stridesOverNarrowedImage(const NodeInGraph& at) {
+// The HTP rearranges an image of few channels for a stride or a long filter, and can do so in the
+// same step in which it narrows float32.
+bool rearrangesNarrowedImage(const NodeInGraph& at) {
   if (!at.is({Kind::Convolution}) || !at.reads(kFloat)) return false;
   const npu::Node* before = at.producerPast({Kind::Reshape, Kind::Transpose});
   if (before && before->kind != Kind::Convert) return false;
-  return at.isStridedWindow() && at.in().shape.last() < 8;
+  const bool isLong = std::max(at.in(1).shape[0], at.in(1).shape[1]) > 7;
+  return (at.isStridedWindow() || isLong) && at.in().shape.last() < 8;
 }
 
 // The HTP takes a constant, or any one value for each channel, for a bias. So it adds that before
@@ -592,6 +593,16 @@ bool addsScalarToRow(const NodeInGraph& at) {
          shape.last() > 1;
 }
 
+// This matrix fills exactly one of the HTP's tiles, for which it lacks the kernel that it picks.
+// It would remove a mere detour through floats.
+bool transposesOneTile(const NodeInGraph& at) {
+  if (!at.is({Kind::Transpose}) || !isQuant8(at.graph.tensor(at.sourcePast({Kind::Convert})).type))
+    return false;
+  const Shape &from = at.in().shape, &to = at.out().shape;
+  return from.count() == 64 * 32 && from.last() == 32 && from[from.rank() - 2] == 64 &&
+         to.last() == 64 && to[to.rank() - 2] == 32;
+}
+
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
 
 // clang-format off
@@ -666,8 +677,8 @@ constexpr npu::Fault kFaults[]{
    "the HTP merges a transpose that has an axis of 1 with the reshape after it, and is then wrong",
    reshapesNarrowTranspose},
   {"htp-strided-float32", kEverywhere,
-   "the HTP's strided convolution of few channels can be wrong on an image that was float32",
-   stridesOverNarrowedImage},
+   "the HTP's strided or long convolution of few channels can be wrong on a float32 image",
+   rearrangesNarrowedImage},
   {"htp-late-bias", kEverywhere,
    "the HTP adds a bias to a transposed convolution's result before that is clamped",
    addsToTransposedConvolution},
@@ -779,6 +790,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-scalar-on-row", kEverywhere,
    "the HTP's 8-bit sum of one row and a scalar can be wrong in all channels but the first",
    addsScalarToRow},
+  {"htp-one-tile", kEverywhere,
+   "the HTP cannot finalize the transpose of an 8-bit matrix of 64 by 32",
+   transposesOneTile},
 };
 // clang-format on
 

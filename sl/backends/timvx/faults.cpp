@@ -203,10 +203,10 @@ bool hasUnequalStrides(const NodeInGraph& at) {
 }
 
 bool padsOnlyRows(const NodeInGraph& at) {
-  if (!at.is({Kind::DepthwiseConvolution}) || !at.reads(kQuant8)) return false;
+  if (!at.is({Kind::DepthwiseConvolution})) return false;
   const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
   const bool hasOnlyRows = (window.padLeft == 0 && window.padRight == 0) || at.in().count() == 1;
-  return at.in(1).channels && window.padTop > 0 && hasOnlyRows;
+  return (at.in(1).channels || at.reads(kFloat16)) && window.padTop > 0 && hasOnlyRows;
 }
 
 // The driver takes a window of the image's size for a global pool, even if it is padded.
@@ -257,12 +257,42 @@ bool joinsResultTwice(const NodeInGraph& at) {
 }
 
 // The driver takes the constant into the bias or the weights. The first result is then not clamped
-// to its range, which also loses a fused activation if the range did its work.
+// to its range, which also loses a fused activation if the range did its work. It even does so if
+// the constant varies along another axis than the channels.
 bool mergesConstantIntoLayer(const NodeInGraph& at) {
-  return at.is({Kind::Add, Kind::Sub, Kind::Mul}) && at.reads(kQuant8) &&
+  if (!at.is({Kind::Add, Kind::Sub, Kind::Mul}) || !at.hasConstantOperand()) return false;
+  const Shape& constant = at.in(at.in(0).data ? 0 : 1).shape;
+  const bool isAlongOtherAxis = constant.rank() == 4 && constant.count() != constant[1];
+  return (at.reads(kQuant8) || isAlongOtherAxis) &&
          at.appliesConstantTo({Kind::Convolution, Kind::DepthwiseConvolution,
                                Kind::TransposedConvolution, Kind::FullyConnected, Kind::Mean,
                                Kind::AveragePool});
+}
+
+// The driver merges a factor and an offset into one batch norm. It then loses the product's
+// clamping and its other readers, and takes the first image's constants for a whole batch. It also
+// merges two offsets, and aborts if a reshape lies between them.
+bool scalesAndShifts(const NodeInGraph& at) {
+  if (!at.is({Kind::Add})) return false;
+  return at.appliesConstantTo({Kind::Mul}) ||
+         (at.follows(Kind::Reshape) && at.appliesConstantTo({Kind::Add}));
+}
+
+// The driver moves the activation before the reshape, to merge it into the layer.
+bool activatesReshapedLayer(const NodeInGraph& at) {
+  if (!at.is({Kind::Clip}) || !at.follows(Kind::Reshape)) return false;
+  const npu::Node* before = at.computedBy();
+  return before && (groupOf(before->kind) == npu::KindGroup::SlidingWindow ||
+                    before->kind == Kind::FullyConnected);
+}
+
+bool dilatesFarAlongOneAxis(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution}) || !at.reads(kQuant8)) return false;
+  constexpr uint32_t kLongestSpan = 15;
+  const auto& conv = at.node.get<npu::ConvolutionParameters>();
+  const uint32_t rows = (at.in(1).shape[2] - 1) * conv.dilationY + 1,
+                 columns = (at.in(1).shape[3] - 1) * conv.dilationX + 1;
+  return conv.dilationY != conv.dilationX && std::max(rows, columns) > kLongestSpan;
 }
 
 // clang-format off
@@ -334,7 +364,7 @@ constexpr npu::Fault kFaults[]{
    "its depthwise convolution is wrong with unequal strides or dilations, or with both",
    hasUnequalStrides},
   {"vsi-padded-rows", FaultScope::SimulatorOnly,
-   "its per-channel depthwise convolution is wrong if it pads the rows and not the columns",
+   "its per-channel or float16 depthwise convolution is wrong if it pads only the rows",
    padsOnlyRows},
   {"vsi-early-pool", FaultScope::SimulatorOnly,
    "its max pool is wrong if it pads the start of an axis and does not reach the end",
@@ -346,7 +376,7 @@ constexpr npu::Fault kFaults[]{
    "it can crash on a concatenation that has one result twice",
    joinsResultTwice},
   {"vsi-late-bias", FaultScope::Everywhere,
-   "it applies a constant to a layer's 8-bit result before that is clamped",
+   "it applies a constant to a layer's result before that is clamped, or along the wrong axis",
    mergesConstantIntoLayer},
   {"vsi-zero-power", FaultScope::Everywhere,
    "TIM-VX takes 0 to the power of 0 for minus infinity in float16",
@@ -363,6 +393,15 @@ constexpr npu::Fault kFaults[]{
   {"vsi-padded-output", FaultScope::SimulatorOnly,
    "it leaves a padding's result unwritten if that is an output and another node reads it too",
    sharesPaddedOutput},
+  {"vsi-batch-norm", FaultScope::Everywhere,
+   "it merges a product and a sum with constants, and can then be wrong",
+   scalesAndShifts},
+  {"vsi-reshaped-activation", FaultScope::SimulatorOnly,
+   "it can crash on an activation of a layer's reshaped result",
+   activatesReshapedLayer},
+  {"vsi-far-dilation", FaultScope::SimulatorOnly,
+   "its 8-bit convolution is wrong if it is dilated along one axis to over 15 pixels",
+   dilatesFarAlongOneAxis},
 };
 // clang-format on
 
