@@ -443,6 +443,24 @@ def transposed_tile(model):
     return model.apply("TANH", model.apply("TRANSPOSE", x, [1, 0]))
 
 
+def shared_square(model):
+    x = model.apply("RELU6", model.input(of("int8", [3, 25], 0.07)))
+    x, other = (
+        model.apply("RESHAPE", x, [1, 3, 1, 25]),
+        model.input(of("int8", [1, 3, 1, 25], 0.08)),
+    )
+    return [
+        model.apply("MUL", x, x, 0, output=of("int8", (), 0.18, -128)),
+        model.apply("ADD", x, other, 0, output=of("int8", (), 0.15)),
+    ]
+
+
+def widely_padded_stride(model):
+    x = model.input(of("int8", [1, 40, 1, 4], 2**-4))
+    weights, bias = ramp(model, of("int8", [1, 31, 1, 4], 2**-6)), of("int32", [1], 2**-10)
+    return model.apply("CONV_2D", x, weights, ramp(model, bias), 0, 0, 30, 0, 1, 4, 0)
+
+
 def normalized_column(model):
     powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
     return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
@@ -613,6 +631,8 @@ FAULTS = {
     ),
     "vsi-reshaped-activation": activated_rows,
     "vsi-far-dilation": far_dilation,
+    "vsi-shared-square": shared_square,
+    "vsi-wide-padding": widely_padded_stride,
     "htp-scalar-on-row": hard_sigmoid_of_row,
 }
 

@@ -295,6 +295,19 @@ bool dilatesFarAlongOneAxis(const NodeInGraph& at) {
   return conv.dilationY != conv.dilationX && std::max(rows, columns) > kLongestSpan;
 }
 
+bool squaresMovedTensor(const NodeInGraph& at) {
+  if (!at.is({Kind::Mul}) || at.node.inputs[0] != at.node.inputs[1]) return false;
+  const npu::Node* before = at.graph.producer(at.node.inputs[0]);
+  return before && groupOf(before->kind) == npu::KindGroup::Movement;
+}
+
+bool stridesOverWidePadding(const NodeInGraph& at) {
+  if (!at.is({Kind::Convolution, Kind::DepthwiseConvolution}) || !at.isStridedWindow())
+    return false;
+  const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
+  return std::max(window.padTop, window.padLeft) > 14;
+}
+
 // clang-format off
 constexpr npu::Fault kFaults[]{
   {"vsi-int32", FaultScope::Everywhere,
@@ -402,6 +415,12 @@ constexpr npu::Fault kFaults[]{
   {"vsi-far-dilation", FaultScope::SimulatorOnly,
    "its 8-bit convolution is wrong if it is dilated along one axis to over 15 pixels",
    dilatesFarAlongOneAxis},
+  {"vsi-shared-square", FaultScope::Everywhere,
+   "its square of a reshaped tensor is wrong if another node reads that too",
+   squaresMovedTensor},
+  {"vsi-wide-padding", FaultScope::SimulatorOnly,
+   "it aborts on a strided convolution with a very wide padding",
+   stridesOverWidePadding},
 };
 // clang-format on
 
