@@ -89,7 +89,12 @@ def test_a_bundle_is_built_runs_and_fits_an_arm64_board(
         "--gtest_filter=*/GeneratedTest*",
     ]
     assert run(*suite).returncode == 0
+    layer, headers = tmp_path / "layer", SUPPORT.parents[1] / "sl/include"
+    source = SUPPORT / "dynamic_range_layer.cpp"
+    run("aarch64-linux-gnu-g++", "-I", headers, source, "-o", layer).check_returncode()
     for isa in ("neon", "neon-dot", "neon-i8mm"):
+        done = run(*QEMU, layer, bundle.library, NNSL_ISA=isa, NNSL_DEVICES="nnsl-cpu")
+        assert done.stdout == ("exact\n" if isa == "neon" else "rounded\n"), done.stderr
         assert (
             f"[  PASSED  ] {len(cases)} tests."
             in run(*suite, "--cases", tmp_path / "layers.cases", NNSL_ISA=isa).stdout

@@ -76,7 +76,7 @@ constexpr LayerLoops byteLoops() {
     product.rowsAtOnce[index] = kMatrixRows<kVectors>;
   });
   product.packInputs = packInputs<NeonDot>;
-  product.sumRows = sumRows<NeonDot>;
+  addByteProductLoops<NeonDot>(product);
   return {product, depthwisePixels<NeonDot, uint8_t>, poolPixels<NeonDot, uint8_t>};
 }
 

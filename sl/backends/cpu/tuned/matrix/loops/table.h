@@ -19,6 +19,15 @@ constexpr void addTileLoops(ProductLoops& loops) {
   if constexpr (kVectors > 1) addTileLoops<Isa, T, kVectors - 1>(loops);
 }
 
+// Every instruction set that multiplies bytes as they are needs all of these.
+template <typename Isa>
+constexpr void addByteProductLoops(ProductLoops& loops) {
+  loops.sumRows = sumRows<Isa>;
+  loops.findRange = findRange<Isa>;
+  loops.roundToBytes = roundToBytes<Isa>;
+  loops.scaleSums = scaleSums<Isa>;
+}
+
 template <typename Isa, typename T>
 constexpr LayerLoops layerLoopsOf() {
   using Step = DotStep<Isa, T>;
@@ -30,10 +39,7 @@ constexpr LayerLoops layerLoopsOf() {
   addTileLoops<Isa, T>(product);
   if constexpr (sizeof(T) == 1) product.packInputs = packInputs<Isa>;
   if constexpr (sizeof(T) == 1 && kHasQuads<Isa>) {
-    product.sumRows = sumRows<Isa>;
-    product.findRange = findRange<Isa>;
-    product.roundToBytes = roundToBytes<Isa>;
-    product.scaleSums = scaleSums<Isa>;
+    addByteProductLoops<Isa>(product);
   } else {
     product.multiplyUnpacked = multiplyUnpacked<Isa, T>;
     product.widen = widenTile<Isa, T>;
