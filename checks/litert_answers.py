@@ -31,7 +31,7 @@ from nnsl.paths import binary_path
 WAYS = ("run", "delegate")
 FLOAT32_BOUND, FLOAT16_BOUND = 1e-4, 2e-2
 # For a model that quantizes anything. LiteRT rounds a dynamic-range model's activations to 8 bits,
-# and nnsl does not.
+# and nnsl does so only in its delegate.
 QUANTIZED_BOUND = 5e-2
 # An 8-bit output also passes if its error is at most this many of its steps.
 STEPS_BOUND = 1.0

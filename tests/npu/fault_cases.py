@@ -739,6 +739,7 @@ OTHER_FORMS = [
 
 # The known cases of these faults are also avoided by a broader workaround.
 ALSO_AVOIDED_BY = {
+    "htp-batch-pad": "htp-unflattened-layer",
     "htp-one-channel": "htp-uncommon-depthwise",
     "htp-product-window": "htp-shifted-pixels",
     "htp-rearranged-input": "htp-shifted-pixels",

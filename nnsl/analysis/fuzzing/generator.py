@@ -1,7 +1,7 @@
 """Random graphs from seeds: small ones over all operations, idioms, and parts of networks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ class Generator:
     def graph(self, seed: int) -> Graph:
         """Return the graph of a seed."""
         dice = Dice(seed)
-        grow = self._small
+        grow: Callable[[Builder, Rule], None] = self._small
         if not self.operations and self._dtypes_among(REALS):
             shares = {self._network: _NETWORK_SHARE, self._idioms: _IDIOM_SHARE}
             grow = dice.weighted({**shares, self._small: 1 - sum(shares.values())})

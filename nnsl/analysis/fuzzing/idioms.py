@@ -34,7 +34,8 @@ def _with(builder: Builder, name: str, x: Operand, values: object, fused: int = 
 
 
 def _product(builder: Builder, left: Operand, right: Operand) -> Operand:
-    return arithmetic(builder, "MUL", *builder.dice.shuffled([left, right]), 0)
+    left, right = builder.dice.shuffled([left, right])
+    return arithmetic(builder, "MUL", left, right, 0)
 
 
 def _some_axes(builder: Builder, x: Operand) -> list[int]:

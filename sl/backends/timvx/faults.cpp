@@ -295,10 +295,11 @@ bool dilatesFarAlongOneAxis(const NodeInGraph& at) {
   return conv.dilationY != conv.dilationX && std::max(rows, columns) > kLongestSpan;
 }
 
-bool squaresMovedTensor(const NodeInGraph& at) {
+bool squaresCopiedValues(const NodeInGraph& at) {
   if (!at.is({Kind::Mul}) || at.node.inputs[0] != at.node.inputs[1]) return false;
   const npu::Node* before = at.graph.producer(at.node.inputs[0]);
-  return before && groupOf(before->kind) == npu::KindGroup::Movement;
+  return before && (groupOf(before->kind) == npu::KindGroup::Movement ||
+                    NodeInGraph{at.graph, *before}.is({Kind::Min, Kind::Max, Kind::Convert}));
 }
 
 bool stridesOverWidePadding(const NodeInGraph& at) {
@@ -416,8 +417,8 @@ constexpr npu::Fault kFaults[]{
    "its 8-bit convolution is wrong if it is dilated along one axis to over 15 pixels",
    dilatesFarAlongOneAxis},
   {"vsi-shared-square", FaultScope::Everywhere,
-   "its square of a reshaped tensor is wrong if another node reads that too",
-   squaresMovedTensor},
+   "its square of a reshape or a minimum is wrong if another node reads that too",
+   squaresCopiedValues},
   {"vsi-wide-padding", FaultScope::SimulatorOnly,
    "it aborts on a strided convolution with a very wide padding",
    stridesOverWidePadding},
