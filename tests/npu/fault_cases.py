@@ -695,6 +695,13 @@ def offset_columns(model):
     return model.apply("ADD", x, np.float16([0, 50, 100, 150]), 0)
 
 
+def shortcut(model):
+    x = model.input(of("uint8", [1, 28, 28, 32], 0.125, 128))
+    weights = np.arange(256).reshape(8, 1, 1, 32) % 13 + 122
+    weights = model.constant(weights, of("uint8", [8, 1, 1, 32], 2**-5, 128))
+    return model.apply("CONV_2D", x, weights, ramp(model, of("int32", [8], 2**-8)), SAME, 2, 2, 0)
+
+
 def scaled_logits(model):
     x = model.input(of("uint8", [8], 0.05, 128))
     factor = model.constant([60], of("uint8", [1], 0.005))
@@ -720,6 +727,7 @@ OTHER_FORMS = [
     ),
     ("htp-late-bias", late_variable_bias),
     ("htp-lost-clamping", scaled_logits),
+    ("htp-narrow-pointwise", shortcut),
     ("htp-strided-float32", filtered_waveform),
     ("htp-column-pool", chain("uint8", [1, 1, 8, 8], ("MAX_POOL_2D", VALID, 6, 1, 3, 1, 0))),
     (

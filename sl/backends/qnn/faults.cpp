@@ -294,17 +294,14 @@ bool averagesNarrowImage(const NodeInGraph& at) {
   return at.out().shape[1] > 8 && (at.in().shape[2] < 12 || at.out().shape[2] <= 8);
 }
 
-// A stride along an axis with one tap only skips pixels. The one form of that which is trusted is
-// that of a ResNet's shortcut: 1 by 1 with strides of 2, on one image that is not narrow.
-bool skipsPixelsUncommonly(const NodeInGraph& at) {
+// A stride along an axis with one tap only skips pixels. Even a ResNet's shortcut goes wrong, if it
+// reads 32 channels of more than 16 rows.
+bool skipsPixels(const NodeInGraph& at) {
   if (!at.is({Kind::Convolution})) return false;
   const npu::WindowPlacement& window = at.node.get<npu::ConvolutionParameters>().window;
   const bool skipsRows = at.in(1).shape[0] == 1 && window.strideY > 1,
              skipsColumns = at.in(1).shape[1] == 1 && window.strideX > 1;
-  const Shape& shape = at.out().shape;
-  const bool isShortcut = skipsRows && skipsColumns && window.strideY == 2 && window.strideX == 2 &&
-                          shape[0] == 1 && shape[1] > 1 && shape[2] >= 7;
-  return (skipsRows || skipsColumns) && !isShortcut;
+  return skipsRows || skipsColumns;
 }
 
 // It goes wrong if the smaller factor comes from a reduction, even through other nodes.
@@ -659,8 +656,8 @@ constexpr npu::Fault kFaults[]{
    "the HTP's float average pool is wrong on a tall and narrow image",
    averagesNarrowImage},
   {"htp-narrow-pointwise", kEverywhere,
-   "the HTP's convolution is wrong on a narrow image if it strides along an axis with one tap",
-   skipsPixelsUncommonly},
+   "the HTP's convolution can be wrong if it strides along an axis with one tap",
+   skipsPixels},
   {"htp-merged-pad", kEverywhere,
    "the HTP merges a padding into the window, slice or padding after it, and is then wrong",
    mergesPadding},
