@@ -461,6 +461,12 @@ def widely_padded_stride(model):
     return model.apply("CONV_2D", x, weights, ramp(model, bias), 0, 0, 30, 0, 1, 4, 0)
 
 
+def normalized_image(model):
+    model.relaxed = True
+    x = model.apply("ADD", model.input(of("float32", [1, 4, 4, 3])), np.float32([-9, -50, -99]), 0)
+    return model.apply("MUL", x, np.float32([0.25]), 0)
+
+
 def normalized_column(model):
     powers = model.apply("EXP", model.apply("RELU1", model.input(of("float16", [9, 1]))))
     return model.apply("DIV", powers, model.apply("REDUCE_SUM", powers, [0], True), 0)
@@ -626,6 +632,7 @@ FAULTS = {
     "htp-column-softmax": normalized_column,
     "htp-batch-norm": batch_norm,
     "htp-one-tile": transposed_tile,
+    "htp-scaled-offsets": normalized_image,
     "vsi-batch-norm": chain(
         "float32", [2, 1, 1, 1], *((name, PER_IMAGE, 0) for name in ("MUL", "ADD"))
     ),

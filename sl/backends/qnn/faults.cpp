@@ -600,6 +600,14 @@ bool transposesOneTile(const NodeInGraph& at) {
          to.last() == 64 && to[to.rank() - 2] == 32;
 }
 
+// This is how a model normalizes its image: a mean for each channel, and then one factor.
+bool scalesShiftedFloats(const NodeInGraph& at) {
+  if (!at.is({Kind::Mul}) || !at.reads(kFloat) || !at.appliesConstantTo({Kind::Add})) return false;
+  const size_t factor = at.in(0).data ? 0 : 1;
+  return at.in(factor).count() == 1 &&
+         NodeInGraph{at.graph, *at.computedBy(1 - factor)}.hasConstantOperand();
+}
+
 constexpr npu::FaultScope kEverywhere = npu::FaultScope::Everywhere;
 
 // clang-format off
@@ -790,6 +798,9 @@ constexpr npu::Fault kFaults[]{
   {"htp-one-tile", kEverywhere,
    "the HTP cannot finalize the transpose of an 8-bit matrix of 64 by 32",
    transposesOneTile},
+  {"htp-scaled-offsets", kEverywhere,
+   "the HTP's float product with a scalar can be wrong after a sum with a constant",
+   scalesShiftedFloats},
 };
 // clang-format on
 
