@@ -183,12 +183,12 @@ class Oracle:
                     self._as_read(dice, kernel.operation, operand, value)
                     for operand, value in zip(kernel.inputs, inputs, strict=True)
                 ]
+            if kernel.rounds or not rounded.isdisjoint(kernel.inputs):
+                rounded.update(kernel.operation.outputs)
             for operand, value in zip(kernel.operation.outputs, kernel.run(*inputs), strict=True):
                 results[operand] = value
                 values[operand] = shown.get(operand, value)
-                if rounds(kernel.operation) or not rounded.isdisjoint(kernel.inputs):
-                    rounded.add(operand)
-                if dice and operand in rounded and (operand in shown or rounds(kernel.operation)):
+                if dice and (kernel.rounds or (operand in shown and operand in rounded)):
                     values[operand] = self._disturbed(dice, operand, values[operand])
         return {operand: results[operand] for operand in self._model.outputs}
 
@@ -225,7 +225,7 @@ class _Kernel:
             each: each.value for each in operation.inputs if isinstance(each.value, np.ndarray)
         }
         part = part_of(model, [operation], {**given, **constants})
-        self.operation, self.inputs = operation, part.inputs
+        self.operation, self.inputs, self.rounds = operation, part.inputs, rounds(operation)
         self.run = part.model.compile("nnsl-ref")
 
 
